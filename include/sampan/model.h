@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sampan/error.h"
+#include "sampan/tensor.h"
+
+namespace sampan {
+
+/// An input or output of a model. A size that is not fixed is `unknown_size`.
+struct TensorInfo {
+  static constexpr std::int64_t unknown_size = -1;
+
+  std::string name;
+  DType dtype;
+  Shape shape;
+};
+
+struct LoadOptions {
+  std::string device = "cpu";  ///< or "reference"
+  int threads = 0;             ///< 0: the CPUs that this process may use
+  std::string precision = "fp32";
+  bool optimize = true;                                    ///< false: apply no rule
+  std::vector<std::string> disable = {};                   ///< names of rules to leave out
+  bool fallback = true;                                    ///< false: an op that the device lacks is an error
+  std::optional<std::size_t> memory_limit = std::nullopt;  ///< bytes of scratch for one run
+};
+
+/// One kernel of a run.
+struct ProfileEntry {
+  std::string op_type;  ///< as the model file calls the op
+  std::string name;     ///< of the op's output in the model file
+  std::string kernel;   ///< what ran, with all that was fused into it
+  double seconds = 0;
+  double flops = 0;
+};
+
+struct RunOptions {
+  /// Asked between kernels, on the calling thread. True ends the run with CancelledError.
+  std::function<bool()> should_stop = {};
+  /// If set, receives an entry for each kernel.
+  std::vector<ProfileEntry>* profile = nullptr;
+};
+
+/// A loaded model. It is immutable: any number of threads may run it at once, and copies share everything.
+class Model {
+ public:
+  /// Loads a folder, a program file or a path prefix.
+  static Model load(const std::filesystem::path& path, const LoadOptions& options = {});
+  /// Loads a program file and a combined parameter file of any names.
+  static Model load_files(const std::filesystem::path& program, const std::filesystem::path& parameters,
+                          const LoadOptions& options = {});
+  /// Loads the contents of those two files. Neither is needed afterwards.
+  static Model load_memory(std::span<const std::byte> program, std::span<const std::byte> parameters,
+                           const LoadOptions& options = {});
+
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<TensorInfo>& outputs() const;
+
+  /// Takes the inputs in the order of `inputs()` and returns new tensors in the order of `outputs()`.
+  std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunOptions& options = {}) const;
+  std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs, const RunOptions& options = {}) const;
+
+  /// The ops left after the passes, without inputs, constants and folded shape arithmetic.
+  std::vector<std::string> op_types() const;
+  /// The graph after the passes, one line for each node.
+  std::string text() const;
+
+  class Impl;
+  explicit Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+ private:
+  std::shared_ptr<const Impl> impl_;
+};
+
+/// The names that `LoadOptions::disable` accepts.
+std::vector<std::string> rule_names();
+
+/// The instruction set that the cpu device would use now: the best one here, capped by SAMPAN_MAX_ISA.
+std::string_view isa();
+
+std::string_view version();
+
+}  // namespace sampan

@@ -1,0 +1,52 @@
+#include "base/memory.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#include "base/check.h"
+
+namespace sampan {
+namespace {
+
+constexpr std::size_t huge_page = std::size_t{2} << 20;
+
+[[noreturn]] void out_of_memory(std::size_t bytes) {
+  fail<DeviceError>("out of memory: cannot allocate ", bytes, " bytes");
+}
+
+std::byte* aligned(void* start, std::size_t alignment) {
+  return static_cast<std::byte*>(start) + (alignment - reinterpret_cast<std::uintptr_t>(start) % alignment) % alignment;
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate(std::size_t bytes) {
+  // Aligning by hand keeps freed blocks reusable; aligned_alloc splits them and fragments the heap.
+  void* start = std::malloc(bytes + cache_line);
+  if (start == nullptr) out_of_memory(bytes);
+  return {aligned(start, cache_line), [start](std::byte*) { std::free(start); }};
+}
+
+std::shared_ptr<std::byte> allocate_pages(std::size_t bytes) {
+  if (bytes < huge_page) return allocate(bytes);
+  const std::size_t mapped = bytes + huge_page;
+  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) out_of_memory(bytes);
+  std::byte* data = aligned(start, huge_page);
+#ifdef MADV_HUGEPAGE
+  madvise(data, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+  return {data, [start, mapped](std::byte*) { munmap(start, mapped); }};
+}
+
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+}  // namespace sampan

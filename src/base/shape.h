@@ -1,0 +1,85 @@
+// Concrete shapes, strides and permutations, and walking over strided arrays.
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "base/arithmetic.h"
+#include "sampan/tensor.h"
+
+namespace sampan {
+
+using std::size_t;
+
+/// Steps between neighbours along each axis, in elements.
+using Strides = std::vector<int64_t>;
+/// A list of axes. As a permutation, entry i names the source of axis i.
+using Axes = std::vector<int>;
+
+constexpr size_t max_rank = 12;
+
+/// Throws for a negative size or an overflow.
+int64_t element_count(std::span<const int64_t> shape);
+Strides row_major_strides(const Shape& shape);
+/// The strides with which an array of shape `from` is read when it is broadcast to `rank` axes.
+Strides broadcast_strides(const Shape& from, const Strides& strides, size_t rank);
+
+/// Turns an axis in [-rank, rank) into one in [0, rank).
+int normalize_axis(int64_t axis, size_t rank);
+/// The axes in [begin, end).
+Axes axis_range(size_t begin, size_t end);
+bool is_permutation(const Axes& order, size_t rank);
+bool is_identity(const Axes& order);
+Axes inverse(const Axes& order);
+
+template <class T>
+std::vector<T> permuted(const std::vector<T>& items, const Axes& order) {
+  std::vector<T> result;
+  result.reserve(order.size());
+  for (const int axis : order) result.push_back(items[axis]);
+  return result;
+}
+
+/// A shape seen from one axis: the products of the sizes before it, of itself and of those after it.
+struct Around {
+  Around(const Shape& shape, size_t axis);
+  int64_t outer, length, inner;
+};
+
+/// Steps `index` to the next one in row-major order; returns false after the last.
+bool next_index(std::span<int64_t> index, std::span<const int64_t> shape);
+
+/// Drops axes of size 1 and merges neighbours that every array can walk as one.
+void merge_axes(Shape& shape, std::span<Strides> strides);
+
+/// Walks N arrays together, calling `visit(offsets, steps, length)` for each run along the innermost axis.
+template <size_t N, class Visit>
+void for_each_run(Shape shape, std::array<Strides, N> strides, Visit visit) {
+  if (element_count(shape) == 0) return;
+  merge_axes(shape, strides);
+  std::array<int64_t, N> steps{};
+  int64_t length = 1;
+  if (!shape.empty()) {
+    for (size_t i = 0; i < N; ++i) steps[i] = strides[i].back();
+    length = shape.back();
+    shape.pop_back();
+  }
+  Shape index(shape.size());
+  do {
+    std::array<int64_t, N> offsets{};
+    for (size_t i = 0; i < N; ++i) {
+      for (size_t axis = 0; axis < index.size(); ++axis) offsets[i] += index[axis] * strides[i][axis];
+    }
+    visit(offsets, steps, length);
+  } while (next_index(index, shape));
+}
+
+/// Copies an array of `shape` between two strided places that do not overlap.
+void copy_strided(const Shape& shape, size_t element_size, const std::byte* from, const Strides& from_strides,
+                  std::byte* to, const Strides& to_strides);
+
+/// A row-major copy of `x` with its axes permuted.
+Tensor transposed(const Tensor& x, const Axes& order);
+
+}  // namespace sampan

@@ -1,0 +1,39 @@
+#include "graph/fold.h"
+
+#include <algorithm>
+
+#include "base/elements.h"
+
+namespace sampan::ir {
+namespace {
+
+/// Folding may add this many elements to what its operands hold, so that a tiny file cannot ask for a huge constant.
+constexpr int64_t max_growth = 1 << 20;
+
+bool has_numbers_only(const Type& type) {
+  const auto is_number = [](const Size& size) { return size.is_number(); };
+  return type.elements && std::all_of(type.elements->begin(), type.elements->end(), is_number);
+}
+
+}  // namespace
+
+std::optional<std::vector<Tensor>> fold(const Op& op, const std::vector<Value>& operands,
+                                        const std::vector<Type>& results) {
+  if (results.size() == 1 && has_numbers_only(results[0])) {
+    return {{make_tensor(results[0].dtype, to_shape(results[0].shape), to_shape(*results[0].elements))}};
+  }
+  if (!std::all_of(operands.begin(), operands.end(), std::mem_fn(&Value::is_constant))) return std::nullopt;
+  int64_t growth = 0;
+  for (const Value operand : operands) growth -= operand.type().count().number();
+  for (const Type& result : results) {
+    if (!result.is_static()) return std::nullopt;
+    growth = checked_add(growth, result.count().number());
+  }
+  if (growth > max_growth) return std::nullopt;
+  std::vector<Tensor> tensors;
+  tensors.reserve(operands.size());
+  for (const Value operand : operands) tensors.push_back(operand.tensor());
+  return op.evaluate(tensors);
+}
+
+}  // namespace sampan::ir

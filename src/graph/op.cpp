@@ -1,0 +1,33 @@
+#include "graph/op.h"
+
+#include <algorithm>
+
+namespace sampan::ir {
+
+std::vector<Type> Op::infer(Types operands) const {
+  std::vector<Type> results = self_->infer(operands);
+  for (const Type& type : results) {
+    require(type.rank() <= max_rank, "the result has rank ", type.rank(), ", above the limit of ", max_rank);
+    require(std::none_of(type.shape.begin(), type.shape.end(), is_negative), "the result would have shape ",
+            type.shape);
+  }
+  return results;
+}
+
+std::vector<Tensor> Op::evaluate(Tensors operands) const {
+  std::vector<Type> types;
+  std::vector<const Type*> pointers;
+  types.reserve(operands.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    pointers.push_back(
+        &types.emplace_back(use(i) == Use::sizes ? Type::of(operands[i]) : Type::shaped_like(operands[i])));
+  }
+  std::vector<Tensor> results;
+  for (const Type& type : infer(Types(pointers))) {
+    results.push_back(has_dynamic_results() ? Tensor() : Tensor(type.dtype, to_shape(type.shape)));
+  }
+  reference(operands, results);
+  return results;
+}
+
+}  // namespace sampan::ir

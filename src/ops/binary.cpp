@@ -1,0 +1,179 @@
+#include "ops/binary.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/elements.h"
+
+namespace sampan::ir {
+namespace {
+
+using F = BinaryFunction;
+using Bits = std::uint64_t;  // integer arithmetic wraps around
+
+enum class Symmetry : std::uint8_t { ordered, commutative };
+enum class Result : std::uint8_t { number, truth };
+
+struct Definition {
+  BinaryFunction function;
+  std::string_view name;
+  Symmetry symmetry;
+  Result result;
+  double (*on_reals)(double, double);
+  int64_t (*on_integers)(int64_t, int64_t);
+};
+
+int64_t wrapping_add(int64_t x, int64_t y) { return static_cast<int64_t>(static_cast<Bits>(x) + static_cast<Bits>(y)); }
+int64_t wrapping_multiply(int64_t x, int64_t y) {
+  return static_cast<int64_t>(static_cast<Bits>(x) * static_cast<Bits>(y));
+}
+int64_t wrapping_subtract(int64_t x, int64_t y) { return wrapping_add(x, wrapping_multiply(y, -1)); }
+
+int64_t truncating_divide(int64_t x, int64_t y) {
+  require(y != 0, "integer division by zero");
+  return y == -1 ? wrapping_multiply(x, -1) : x / y;
+}
+
+int64_t flooring_divide(int64_t x, int64_t y) { return y == 0 || y == -1 ? truncating_divide(x, y) : floor_div(x, y); }
+
+int64_t integer_modulo(int64_t x, int64_t y) {
+  return wrapping_subtract(x, wrapping_multiply(flooring_divide(x, y), y));
+}
+
+double real_modulo(double x, double y) {
+  const double rest = std::fmod(x, y);
+  return rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+}
+
+int64_t integer_power(int64_t x, int64_t y) {
+  if (y < 0) return x == 1 || x == -1 ? (y % 2 == 0 ? 1 : x) : 0;
+  int64_t result = 1;
+  for (; y > 0; y /= 2, x = wrapping_multiply(x, x)) {
+    if (y % 2 == 1) result = wrapping_multiply(result, x);
+  }
+  return result;
+}
+
+template <class Function>
+constexpr Definition on_both(F function, std::string_view name, Symmetry symmetry, Result result, Function) {
+  return {function,
+          name,
+          symmetry,
+          result,
+          [](double x, double y) -> double { return Function()(x, y); },
+          [](int64_t x, int64_t y) -> int64_t { return Function()(x, y); }};
+}
+
+using enum Symmetry;
+using enum Result;
+
+// clang-format off
+constexpr Definition definitions[] = {
+    {F::add, "add", commutative, number, [](double x, double y) { return x + y; }, wrapping_add},
+    {F::subtract, "subtract", ordered, number, [](double x, double y) { return x - y; }, wrapping_subtract},
+    {F::multiply, "multiply", commutative, number, [](double x, double y) { return x * y; }, wrapping_multiply},
+    {F::divide, "divide", ordered, number, [](double x, double y) { return x / y; }, truncating_divide},
+    {F::floor_divide, "floor_divide", ordered, number, [](double x, double y) { return std::floor(x / y); },
+     flooring_divide},
+    {F::modulo, "modulo", ordered, number, real_modulo, integer_modulo},
+    {F::power, "power", ordered, number, [](double x, double y) { return std::pow(x, y); }, integer_power},
+    {F::maximum, "maximum", commutative, number, [](double x, double y) { return x > y || std::isnan(x) ? x : y; },
+     [](int64_t x, int64_t y) { return std::max(x, y); }},
+    {F::minimum, "minimum", commutative, number, [](double x, double y) { return x < y || std::isnan(x) ? x : y; },
+     [](int64_t x, int64_t y) { return std::min(x, y); }},
+    on_both(F::equal, "equal", commutative, truth, std::equal_to()),
+    on_both(F::not_equal, "not_equal", commutative, truth, std::not_equal_to()),
+    on_both(F::less, "less", ordered, truth, std::less()),
+    on_both(F::less_equal, "less_equal", ordered, truth, std::less_equal()),
+    on_both(F::logical_and, "logical_and", commutative, truth, std::logical_and()),
+    on_both(F::logical_or, "logical_or", commutative, truth, std::logical_or()),
+    on_both(F::logical_xor, "logical_xor", commutative, truth, [](auto x, auto y) { return (x != 0) != (y != 0); }),
+};
+// clang-format on
+
+constexpr bool in_enum_order() {
+  size_t position = 0;
+  return std::ranges::all_of(definitions,
+                             [&](const Definition& d) { return static_cast<size_t>(d.function) == position++; });
+}
+static_assert(in_enum_order());
+
+const Definition& definition(BinaryFunction function) { return definitions[static_cast<size_t>(function)]; }
+
+/// The function on symbolic sizes, where the algebra has it.
+std::optional<Size> on_sizes(BinaryFunction function, const Size& x, const Size& y) {
+  // Integer tensors wrap around where sizes would overflow, so huge numbers are left to the reference.
+  const auto is_huge = [](const Size& size) {
+    return size.is_number() && size.number() != static_cast<std::int32_t>(size.number());
+  };
+  if (is_huge(x) || is_huge(y)) return std::nullopt;
+  const bool has_divisor = y != 0;
+  switch (function) {
+    case F::add: return x + y;
+    case F::subtract: return x - y;
+    case F::multiply: return x * y;
+    case F::maximum: return max(x, y);
+    case F::minimum: return min(x, y);
+    case F::floor_divide: return has_divisor ? std::optional(floor_div(x, y)) : std::nullopt;
+    case F::modulo: return has_divisor ? std::optional(x - floor_div(x, y) * y) : std::nullopt;
+    case F::divide:
+      return has_divisor && x.is_non_negative() && y.is_non_negative() ? std::optional(floor_div(x, y)) : std::nullopt;
+    default: return std::nullopt;
+  }
+}
+
+std::optional<Dims> on_size_lists(BinaryFunction function, const Dims& x, const Dims& y, size_t count) {
+  Dims entries;
+  for (size_t i = 0; i < count; ++i) {
+    const std::optional<Size> entry = on_sizes(function, x[i % x.size()], y[i % y.size()]);
+    if (!entry) return std::nullopt;
+    entries.push_back(*entry);
+  }
+  return entries;
+}
+
+template <class Number>
+void combine(Number (*function)(Number, Number), const Tensor& x, const Tensor& y, Tensor& out) {
+  const auto strides = [&](const Tensor& t) {
+    return broadcast_strides(t.shape(), row_major_strides(t.shape()), out.rank());
+  };
+  // Weights are folded through here, so it works in chunks rather than on widened copies.
+  constexpr int64_t chunk = 256;
+  std::array<Number, chunk> left{};
+  std::array<Number, chunk> right{};
+  for_each_run<3>(out.shape(), {strides(x), strides(y), strides(out)}, [&](auto at, auto steps, int64_t length) {
+    for (int64_t done = 0; done < length; done += chunk) {
+      const size_t count = std::min(chunk, length - done);
+      load(x, at[0] + done * steps[0], steps[0], std::span(left.data(), count));
+      load(y, at[1] + done * steps[1], steps[1], std::span(right.data(), count));
+      for (size_t i = 0; i < count; ++i) left[i] = function(left[i], right[i]);
+      store<Number>(std::span(left.data(), count), out, at[2] + done);
+    }
+  });
+}
+
+}  // namespace
+
+std::string_view Binary::name() const { return definition(function).name; }
+
+bool Binary::is_commutative() const { return definition(function).symmetry == commutative; }
+
+Type Binary::infer(Types operands) const {
+  const Type& x = operands[0];
+  const Type& y = operands[1];
+  require_same_dtype(x, y);
+  Type type(definition(function).result == truth ? DType::boolean : x.dtype, broadcast(x.shape, y.shape));
+  if (x.elements && y.elements)
+    type.elements = on_size_lists(function, *x.elements, *y.elements, type.count().number());
+  return type;
+}
+
+void Binary::reference(Tensors operands, Tensor& out) const {
+  if (is_float(operands[0].dtype())) {
+    combine(definition(function).on_reals, operands[0], operands[1], out);
+  } else {
+    combine(definition(function).on_integers, operands[0], operands[1], out);
+  }
+}
+
+}  // namespace sampan::ir

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "ops/constants.h"
+#include "ops/functions.h"
+
+namespace sampan::ir {
+
+/// One function of two operands of one dtype, which broadcast as in NumPy.
+struct Binary {
+  BinaryFunction function;
+
+  std::string_view name() const;
+  bool is_commutative() const;
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+};
+
+inline Value binary(BinaryFunction function, Value x, Value y) { return emit(Binary{function}, {x, y}); }
+
+inline Value operator+(Value x, Value y) { return binary(BinaryFunction::add, x, y); }
+inline Value operator-(Value x, Value y) { return binary(BinaryFunction::subtract, x, y); }
+inline Value operator*(Value x, Value y) { return binary(BinaryFunction::multiply, x, y); }
+inline Value operator/(Value x, Value y) { return binary(BinaryFunction::divide, x, y); }
+inline Value operator+(Value x, double y) { return x + scalar_like(x, y); }
+inline Value operator-(Value x, double y) { return x - scalar_like(x, y); }
+inline Value operator*(Value x, double y) { return x * scalar_like(x, y); }
+inline Value operator/(Value x, double y) { return x / scalar_like(x, y); }
+inline Value operator-(double x, Value y) { return scalar_like(y, x) - y; }
+inline Value operator/(double x, Value y) { return scalar_like(y, x) / y; }
+inline Value maximum(Value x, Value y) { return binary(BinaryFunction::maximum, x, y); }
+inline Value minimum(Value x, Value y) { return binary(BinaryFunction::minimum, x, y); }
+inline Value less(Value x, Value y) { return binary(BinaryFunction::less, x, y); }
+
+}  // namespace sampan::ir

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "ops/window.h"
+
+namespace sampan::ir {
+
+/// Convolves x [N, C, ...] with weights [M, C / groups, ...] and adds an optional bias [M].
+struct Conv {
+  static constexpr std::string_view name = "conv";
+  Window window;
+  int64_t groups = 1;
+
+  Attributes attributes() const { return {{"window", window}, {"groups", groups}}; }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+};
+
+/// The transpose of Conv: x [N, C, ...], weights [C, M / groups, ...] and an optional bias [M]. The window's pads are
+/// cut off the result, and `extra` positions are added at the end of each spatial axis.
+struct ConvTranspose {
+  static constexpr std::string_view name = "conv_transpose";
+  Window window;
+  int64_t groups = 1;
+  Shape extra;
+
+  Attributes attributes() const { return {{"window", window}, {"groups", groups}, {"extra", extra}}; }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+};
+
+}  // namespace sampan::ir

@@ -1,0 +1,55 @@
+#include "ops/layer_norm.h"
+
+#include <cmath>
+
+#include "base/elements.h"
+#include "ops/cast.h"
+#include "ops/constants.h"
+#include "ops/expand.h"
+#include "ops/reshape.h"
+#include "ops/sizes.h"
+
+namespace sampan::ir {
+
+Type LayerNorm::infer(Types operands) const {
+  const Type& x = operands[0];
+  require_float(x);
+  const Size length = product(std::span(x.shape).subspan(normalize_axis(axis, x.rank())));
+  for (const size_t i : {1, 2}) {
+    require_same_dtype(x, operands[i]);
+    require(operands[i].rank() == 1 && !differ(operands[i].shape[0], length), "input ", x.shape, " normalises ", length,
+            " elements at a time, but the ", i == 1 ? "gain" : "bias", " has shape ", operands[i].shape);
+  }
+  return {x.dtype, x.shape};
+}
+
+void LayerNorm::reference(Tensors operands, Tensor& out) const {
+  std::vector<double> values = elements<double>(operands[0]);
+  const std::vector<double> gain = elements<double>(operands[1]);
+  const std::vector<double> bias = elements<double>(operands[2]);
+  const auto count = static_cast<double>(gain.size());
+  for (size_t start = 0; start < values.size(); start += gain.size()) {
+    const std::span row(&values[start], gain.size());
+    double total = 0;
+    for (const double x : row) total += x;
+    const double mean = total / count;
+    double squares = 0;
+    for (const double x : row) squares += (x - mean) * (x - mean);
+    const double deviation = std::sqrt(squares / count + epsilon);
+    for (size_t i = 0; i < row.size(); ++i) row[i] = (row[i] - mean) / deviation * gain[i] + bias[i];
+  }
+  store(values, out);
+}
+
+Value layer_norm(Value x, Value gain, Value bias, int64_t axis, double epsilon) {
+  const int first = normalize_axis(axis, x.rank());
+  const auto as_vector = [&](Value given, double otherwise) {
+    if (given) return cast(flatten(given, 0, given.rank()), x.dtype());
+    Measure measure(x.graph());
+    const Dims dims = measure(x);
+    return expand(scalar_like(x, otherwise), measure.list({product(std::span(dims).subspan(first))}));
+  };
+  return emit(LayerNorm{first, epsilon}, {x, as_vector(gain, 1), as_vector(bias, 0)});
+}
+
+}  // namespace sampan::ir

@@ -1,0 +1,91 @@
+#include "ops/pool.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/elements.h"
+
+namespace sampan::ir {
+namespace {
+
+/// A box is pooled one axis at a time: both the maximum and the mean separate that way.
+template <class PoolOp>
+void pool_each_axis(const PoolOp& op, const Tensor& input, Tensor& out) {
+  const bool is_max = op.pooling == Pooling::max;
+  std::vector<double> x = elements<double>(input);
+  Shape shape = input.shape();
+  for (size_t axis = 2; axis < shape.size(); ++axis) {
+    const auto [outer, length, inner] = Around(shape, axis);
+    shape[axis] = out.shape()[axis];
+    std::vector<double> y;
+    const std::vector<Pool::Extent> extents = op.extents(axis - 2, length, shape[axis]);
+    for (int64_t o = 0; o < outer; ++o) {
+      for (const auto& [range, divisor] : extents) {
+        for (int64_t i = 0; i < inner; ++i) {
+          double total = is_max ? -HUGE_VAL : 0;
+          for (int64_t at = range.begin; at < range.end; ++at) {
+            const double value = x[(o * length + at) * inner + i];
+            total = !is_max ? total + value : value > total || std::isnan(value) ? value : total;
+          }
+          y.push_back(is_max ? total : total / static_cast<double>(divisor));
+        }
+      }
+    }
+    x = std::move(y);
+  }
+  store(x, out);
+}
+
+Type pooled_type(const Type& x, const Shape& sizes) {
+  require_float(x);
+  require(x.rank() == sizes.size() + 2, "pooling by ", sizes, " needs an input of rank ", sizes.size() + 2, ", not ",
+          x.shape);
+  return {x.dtype, x.shape};
+}
+
+}  // namespace
+
+Type Pool::infer(Types operands) const {
+  Type type = pooled_type(operands[0], kernel);
+  window.check(kernel.size());
+  for (size_t a = 0; a < kernel.size(); ++a) {
+    require(window.axes[a].dilation == 1, "pooling takes no dilation");
+    type.shape[a + 2] = window.output_size(a, type.shape[a + 2], kernel[a]);
+  }
+  return type;
+}
+
+std::vector<Pool::Extent> Pool::extents(size_t axis, int64_t input, int64_t output) const {
+  const WindowAxis a = window.resolved(axis, input, kernel[axis]);
+  std::vector<Extent> all;
+  all.reserve(output);
+  for (int64_t i = 0; i < output; ++i) {
+    const int64_t begin = i * a.stride - a.pad_before;
+    const int64_t end = std::min(begin + kernel[axis], input + a.pad_after);
+    const Range inside{std::clamp<int64_t>(begin, 0, input), std::clamp<int64_t>(end, 0, input)};
+    all.push_back({inside, pooling == Pooling::padded_average ? std::max<int64_t>(end - begin, 1) : inside.size()});
+  }
+  return all;
+}
+
+void Pool::reference(Tensors operands, Tensor& out) const { pool_each_axis(*this, operands[0], out); }
+
+Type AdaptivePool::infer(Types operands) const {
+  Type type = pooled_type(operands[0], output);
+  std::copy(output.begin(), output.end(), type.shape.begin() + 2);
+  return type;
+}
+
+std::vector<Pool::Extent> AdaptivePool::extents(size_t, int64_t input, int64_t output) const {
+  std::vector<Pool::Extent> all;
+  all.reserve(output);
+  for (int64_t i = 0; i < output; ++i) {
+    const Range range{checked_multiply(i, input) / output, ceil_div(checked_multiply(i + 1, input), output)};
+    all.push_back({range, range.size()});
+  }
+  return all;
+}
+
+void AdaptivePool::reference(Tensors operands, Tensor& out) const { pool_each_axis(*this, operands[0], out); }
+
+}  // namespace sampan::ir

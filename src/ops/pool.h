@@ -1,0 +1,47 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "ops/window.h"
+
+namespace sampan::ir {
+
+enum class Pooling : std::uint8_t {
+  max,             ///< keeps NaN; a window that holds only padding gives minus infinity
+  average,         ///< divides by the number of input elements in the window
+  padded_average,  ///< counts the padding too, but not what a ceil-mode window has beyond it
+};
+
+/// Pools the spatial axes of [N, C, ...] in a sliding window.
+struct Pool {
+  Pooling pooling;
+  Shape kernel;
+  Window window;
+
+  std::string_view name() const { return pooling == Pooling::max ? "max_pool" : "average_pool"; }
+  Attributes attributes() const {
+    return {{"kernel", kernel}, {"window", window}, {"counts_padding", pooling == Pooling::padded_average}};
+  }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+
+  /// For each output position along a spatial axis: the input positions pooled, and their share of the divisor.
+  struct Extent {
+    Range range;
+    int64_t divisor;
+  };
+  std::vector<Extent> extents(size_t axis, int64_t input, int64_t output) const;
+};
+
+/// Pools the spatial axes of [N, C, ...] to the sizes `output`, in windows that cover the input evenly.
+struct AdaptivePool {
+  Pooling pooling;
+  Shape output;
+
+  std::string_view name() const { return pooling == Pooling::max ? "adaptive_max_pool" : "adaptive_average_pool"; }
+  Attributes attributes() const { return {{"output", output}}; }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+  std::vector<Pool::Extent> extents(size_t axis, int64_t input, int64_t output) const;
+};
+
+}  // namespace sampan::ir

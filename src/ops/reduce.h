@@ -1,0 +1,26 @@
+#pragma once
+
+#include "graph/graph.h"
+#include "ops/functions.h"
+
+namespace sampan::ir {
+
+/// Reduces `axes`, which are sorted and not negative, to size 1. Max and min keep NaN.
+struct Reduce {
+  Reduction reduction;
+  Axes axes;
+
+  std::string_view name() const;
+  Attributes attributes() const { return {{"axes", axes}}; }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+};
+
+enum class ReducedAxes : std::uint8_t { kept, dropped };
+
+/// `axes` may be negative and in any order.
+Value reduce(Reduction reduction, Value x, Axes axes, ReducedAxes reduced = ReducedAxes::kept);
+inline Value sum(Value x, Axes axes) { return reduce(Reduction::sum, x, std::move(axes)); }
+inline Value mean(Value x, Axes axes) { return reduce(Reduction::mean, x, std::move(axes)); }
+
+}  // namespace sampan::ir

@@ -1,0 +1,77 @@
+#include "ops/resize.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/elements.h"
+
+namespace sampan::ir {
+
+std::vector<Resize::Tap> Resize::taps(int64_t input, int64_t output, float scale) const {
+  // Positions are computed in float32, as the frameworks do: nearest-neighbour picks depend on that rounding.
+  const auto real = [](int64_t n) { return static_cast<float>(n); };
+  float ratio = scale > 0 ? 1 / scale : real(input) / real(output);
+  if (mapping == Mapping::align_corners) ratio = real(input - 1) / real(std::max<int64_t>(output - 1, 1));
+  std::vector<Tap> all;
+  all.reserve(output);
+  for (int64_t i = 0; i < output; ++i) {
+    float at = mapping == Mapping::half_pixel ? ratio * (real(i) + 0.5F) - 0.5F : ratio * real(i);
+    if (interpolation == Interpolation::nearest) at += 0.5F;
+    at = output > 1 && at > 0 ? std::min(at, real(input - 1)) : 0;
+    const int64_t below = std::min(static_cast<int64_t>(at), input - 1);
+    const float weight = interpolation == Interpolation::linear ? at - real(below) : 0;
+    all.push_back({below, weight > 0 ? std::min(below + 1, input - 1) : below, weight});
+  }
+  return all;
+}
+
+Attributes Resize::attributes() const {
+  constexpr std::array interpolations{"nearest_below", "nearest", "linear"};
+  constexpr std::array mappings{"from_origin", "half_pixel", "align_corners"};
+  return {{"interpolation", interpolations.at(static_cast<size_t>(interpolation))},
+          {"mapping", mappings.at(static_cast<size_t>(mapping))}};
+}
+
+Type Resize::infer(Types operands) const {
+  const Type& x = operands[0];
+  if (interpolation == Interpolation::linear) require_float(x);
+  const Dims sizes = list_entries(operands[1], "the output size");
+  require(sizes.size() + 2 == x.rank(), "the output size ", sizes, " does not fit the spatial axes of ", x.shape);
+  if (operands.size() > 2) {
+    require(operands[2].dtype == DType::float32 && operands[2].shape == Dims{std::ssize(sizes)},
+            "needs one float32 scale for each spatial axis, not ", operands[2]);
+  }
+  Type type(x.dtype, x.shape);
+  for (size_t a = 0; a < sizes.size(); ++a) {
+    require(x.shape[a + 2] != 0 && sizes[a] != 0, "cannot resize ", x.shape, " to ", sizes);
+    type.shape[a + 2] = sizes[a];
+  }
+  return type;
+}
+
+void Resize::reference(Tensors operands, Tensor& out) const {
+  with_number_type(out.dtype(), [&]<class Number>(Number) {
+    std::vector<Number> x = elements<Number>(operands[0]);
+    Shape shape = operands[0].shape();
+    for (size_t axis = 2; axis < shape.size(); ++axis) {
+      const Around around(shape, axis);
+      shape[axis] = out.shape()[axis];
+      const std::vector<Tap> all =
+          taps(around.length, shape[axis], operands.size() > 2 ? operands[2].values<float>()[axis - 2] : 0);
+      std::vector<Number> y;
+      for (int64_t o = 0; o < around.outer; ++o) {
+        for (const Tap& tap : all) {
+          const Number* below = &x[(o * around.length + tap.below) * around.inner];
+          const Number* above = &x[(o * around.length + tap.above) * around.inner];
+          const auto weight = static_cast<Number>(tap.weight);
+          for (int64_t i = 0; i < around.inner; ++i)
+            y.push_back(weight == 0 ? below[i] : (1 - weight) * below[i] + weight * above[i]);
+        }
+      }
+      x = std::move(y);
+    }
+    store(x, out);
+  });
+}
+
+}  // namespace sampan::ir

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace sampan::ir {
+
+enum class Interpolation : std::uint8_t {
+  nearest_below,  ///< the input position at or below the mapped one
+  nearest,        ///< the closest input position; a half rounds up
+  linear,
+};
+
+/// Where output position i lies in the input, given the ratio r of input to output. A lone output lies at 0.
+enum class Mapping : std::uint8_t {
+  from_origin,    ///< i r
+  half_pixel,     ///< (i + 1/2) r - 1/2
+  align_corners,  ///< i (input - 1) / (output - 1)
+};
+
+/// Resizes the spatial axes of [N, C, ...] to the size list in operand 1. An optional operand 2 holds a float32 scale
+/// for each of them, whose inverse then serves as the ratio.
+struct Resize {
+  static constexpr std::string_view name = "resize";
+  Interpolation interpolation;
+  Mapping mapping;
+
+  /// An output position is `(1 - weight) * x[below] + weight * x[above]`.
+  struct Tap {
+    int64_t below;
+    int64_t above;
+    float weight;
+  };
+  /// The taps of one axis. `scale` is 0 if the sizes give the ratio.
+  std::vector<Tap> taps(int64_t input, int64_t output, float scale) const;
+
+  Attributes attributes() const;
+  Use use(size_t operand) const { return operand > 0 ? Use::sizes : Use::data; }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+};
+
+}  // namespace sampan::ir

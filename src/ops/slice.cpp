@@ -1,0 +1,97 @@
+#include "ops/slice.h"
+
+#include <algorithm>
+
+#include "ops/constants.h"
+
+namespace sampan::ir {
+namespace {
+
+/// A bound as a position in [lowest, length + lowest], where `lowest` is -1 when walking backwards.
+Size position(const Size& bound, const Size& length, int64_t lowest) {
+  if (bound.is_number() && bound.number() >= Slice::beyond) return length + lowest;
+  if (bound.is_number() && bound.number() <= -Slice::beyond) return lowest;
+  if (bound == 0 && lowest == 0) return 0;
+  if (bound.is_non_negative()) return min(bound, length + lowest);
+  if (is_negative(bound)) return max(bound + length, lowest);
+  return Size::signed_symbol();
+}
+
+Slice::Cut cut(const Size& length, const Size& start, const Size& end, const Size& step) {
+  if (!step.is_number()) return {Size::symbol(), step, Size::symbol()};
+  require(step != 0, "a slice's step must not be 0");
+  const int64_t stride = std::clamp(step.number(), -Slice::beyond, Slice::beyond);
+  const int64_t lowest = stride < 0 ? -1 : 0;
+  const Size first = position(start, length, lowest);
+  const Size last = position(end, length, lowest);
+  const Size distance = stride < 0 ? first - last : last - first;
+  return {first, stride, ceil_div(first == 0 && stride > 0 ? distance : max(distance, 0), Size(std::abs(stride)))};
+}
+
+}  // namespace
+
+std::vector<Slice::Cut> Slice::cuts(Types operands) const {
+  const Type& x = operands[0];
+  const Dims starts = list_entries(operands[1], "starts");
+  const Dims ends = list_entries(operands[2], "ends");
+  const Dims steps = list_entries(operands[3], "steps");
+  require(starts.size() == axes.size() && ends.size() == axes.size() && steps.size() == axes.size(), "axes ", axes,
+          " need as many starts, ends and steps, but these are ", starts, ", ", ends, " and ", steps);
+  std::vector<Cut> all;
+  all.reserve(x.rank());
+  for (const Size& length : x.shape) all.push_back({0, 1, length});
+  std::vector<bool> seen(x.rank());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int axis = normalize_axis(axes[i], x.rank());
+    require(!seen[axis], "axes ", axes, " name one axis twice");
+    seen[axis] = true;
+    all[axis] = cut(x.shape[axis], starts[i], ends[i], steps[i]);
+  }
+  return all;
+}
+
+int64_t Slice::narrow(Types operands, Strides& strides) const {
+  const std::vector<Cut> all = cuts(operands);
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < all.size(); ++axis) {
+    if (all[axis].count.number() > 0) offset += all[axis].start.number() * strides[axis];
+    if (all[axis].count.number() > 1) strides[axis] *= all[axis].step.number();
+  }
+  return offset;
+}
+
+Type Slice::infer(Types operands) const {
+  const Type& x = operands[0];
+  const std::vector<Cut> all = cuts(operands);
+  Type type(x.dtype, {});
+  for (const Cut& kept : all) type.shape.push_back(kept.count);
+  if (x.elements && x.rank() == 1 && type.is_size_list() && all[0].start.is_number()) {
+    type.elements.emplace();
+    for (int64_t i = 0; i < all[0].count.number(); ++i)
+      type.elements->push_back((*x.elements)[(all[0].start + all[0].step * i).number()]);
+  }
+  return type;
+}
+
+void Slice::reference(Tensors operands, Tensor& out) const {
+  const std::array types{Type::shaped_like(operands[0]), Type::of(operands[1]), Type::of(operands[2]),
+                         Type::of(operands[3])};
+  const std::array pointers{types.data(), &types[1], &types[2], &types[3]};
+  Strides strides = row_major_strides(operands[0].shape());
+  const int64_t offset = narrow(Types(pointers), strides);
+  const size_t size = size_of(out.dtype());
+  copy_strided(out.shape(), size, operands[0].bytes() + offset * size, strides, out.bytes(),
+               row_major_strides(out.shape()));
+}
+
+Value slice(Value x, Axes axes, Value starts, Value ends, Value steps) {
+  if (!steps) steps = integers(x.graph(), Shape(axes.size(), 1));
+  return emit(Slice{std::move(axes)}, {x, starts, ends, steps});
+}
+
+Value slice(Value x, int axis, int64_t start, int64_t end, int64_t step) {
+  Graph& graph = x.graph();
+  return slice(x, {axis}, integers(graph, {start}), integers(graph, {end}), integers(graph, {step}));
+}
+
+}  // namespace sampan::ir

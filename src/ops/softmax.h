@@ -1,0 +1,19 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace sampan::ir {
+
+/// exp(x) divided by its sum along `axis`, which is not negative.
+struct Softmax {
+  static constexpr std::string_view name = "softmax";
+  int axis;
+
+  Attributes attributes() const { return {{"axis", axis}}; }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+};
+
+inline Value softmax(Value x, int64_t axis = -1) { return emit(Softmax{normalize_axis(axis, x.rank())}, {x}); }
+
+}  // namespace sampan::ir

@@ -1,0 +1,114 @@
+#include "ops/unary.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "base/elements.h"
+
+namespace sampan::ir {
+namespace {
+
+using F = UnaryFunction;
+
+struct Definition {
+  UnaryFunction function;
+  std::string_view name;
+  double (*on_real)(double x, double a, double b);
+  int64_t (*on_integer)(int64_t x, double a, double b) = nullptr;  // null: floats only
+};
+
+template <class T>
+T clamp(T x, T low, T high) {
+  const T raised = x < low ? low : x;
+  return raised > high ? high : raised;
+}
+
+double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+
+double tanh_gelu(double x) {
+  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
+
+int64_t negated(int64_t x) { return static_cast<int64_t>(0 - static_cast<std::uint64_t>(x)); }
+
+int64_t clip_integer(int64_t x, double low, double high) {
+  const auto bound = [](double limit) {
+    return std::isnan(limit) ? 0 : static_cast<int64_t>(clamp(limit, -0x1p63, 0x1p63 - 1024));
+  };
+  const int64_t raised = static_cast<double>(x) < low ? bound(low) : x;
+  return static_cast<double>(raised) > high ? bound(high) : raised;
+}
+
+constexpr auto unchanged = [](auto x, double, double) { return x; };
+constexpr auto is_zero = [](auto x, double, double) -> decltype(x) { return x == 0 ? 1 : 0; };
+constexpr auto rectified = [](auto x, double, double) -> decltype(x) { return x < 0 ? 0 : x; };
+constexpr auto sign_of = [](auto x, double, double) -> decltype(x) { return x < 0 ? -1 : x > 0 ? 1 : x; };
+
+// clang-format off
+constexpr Definition definitions[] = {
+    {F::abs, "abs", [](double x, double, double) { return std::abs(x); },
+                 [](int64_t x, double, double) { return x < 0 ? negated(x) : x; }},
+    {F::ceil, "ceil", [](double x, double, double) { return std::ceil(x); }, unchanged},
+    {F::clip, "clip", clamp<double>, clip_integer},
+    {F::cos, "cos", [](double x, double, double) { return std::cos(x); }},
+    {F::erf, "erf", [](double x, double, double) { return std::erf(x); }},
+    {F::exp, "exp", [](double x, double, double) { return std::exp(x); }},
+    {F::floor, "floor", [](double x, double, double) { return std::floor(x); }, unchanged},
+    {F::gelu, "gelu", [](double x, double, double) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }},
+    {F::gelu_tanh, "gelu_tanh", [](double x, double, double) { return tanh_gelu(x); }},
+    {F::hard_sigmoid, "hard_sigmoid", [](double x, double a, double b) { return clamp(a * x + b, 0., 1.); }},
+    {F::hard_swish, "hard_swish", [](double x, double a, double b) { return x * clamp(a * x + b, 0., 1.); }},
+    {F::leaky_relu, "leaky_relu", [](double x, double a, double) { return x < 0 ? a * x : x; }},
+    {F::log, "log", [](double x, double, double) { return std::log(x); }},
+    {F::logical_not, "logical_not", is_zero, is_zero},
+    {F::negative, "negative", [](double x, double, double) { return -x; },
+                           [](int64_t x, double, double) { return negated(x); }},
+    {F::reciprocal, "reciprocal", [](double x, double, double) { return 1 / x; }},
+    {F::relu, "relu", rectified, rectified},
+    {F::rsqrt, "rsqrt", [](double x, double, double) { return 1 / std::sqrt(x); }},
+    {F::sigmoid, "sigmoid", [](double x, double, double) { return logistic(x); }},
+    {F::sign, "sign", sign_of, sign_of},
+    {F::silu, "silu", [](double x, double, double) { return x * logistic(x); }},
+    {F::sin, "sin", [](double x, double, double) { return std::sin(x); }},
+    {F::sqrt, "sqrt", [](double x, double, double) { return std::sqrt(x); }},
+    {F::tanh, "tanh", [](double x, double, double) { return std::tanh(x); }},
+};
+// clang-format on
+
+constexpr bool in_enum_order() {
+  size_t position = 0;
+  return std::ranges::all_of(definitions,
+                             [&](const Definition& d) { return static_cast<size_t>(d.function) == position++; });
+}
+static_assert(in_enum_order());
+
+const Definition& definition(UnaryFunction function) { return definitions[static_cast<size_t>(function)]; }
+
+}  // namespace
+
+std::string_view Unary::name() const { return definition(function).name; }
+
+Attributes Unary::attributes() const { return a == 0 && b == 0 ? Attributes{} : Attributes{{"a", a}, {"b", b}}; }
+
+Type Unary::infer(Types operands) const {
+  const Type& x = operands[0];
+  if (definition(function).on_integer == nullptr) require_float(x);
+  return {function == F::logical_not ? DType::boolean : x.dtype, x.shape};
+}
+
+double Unary::operator()(double x) const { return definition(function).on_real(x, a, b); }
+
+void Unary::reference(Tensors operands, Tensor& out) const {
+  if (is_float(operands[0].dtype())) {
+    std::vector<double> values = elements<double>(operands[0]);
+    for (double& x : values) x = (*this)(x);
+    store(values, out);
+  } else {
+    std::vector<int64_t> values = elements<int64_t>(operands[0]);
+    for (int64_t& x : values) x = definition(function).on_integer(x, a, b);
+    store(values, out);
+  }
+}
+
+}  // namespace sampan::ir

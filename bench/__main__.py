@@ -1,0 +1,67 @@
+"""Races Sampan against OpenVINO, ONNX Runtime and Paddle.
+
+Each engine has a process of its own, and only one runs at a time. Whole outputs are compared before anything is
+timed. A time is the best of the rounds' medians. The exit status is 1 if Sampan gave a wrong output.
+"""
+
+import argparse
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from testbed.cache import UnavailableError
+
+from .arguments import parser_listing_workloads, positive_int
+from .engines import ENGINES, SAMPAN
+from .machine import cpu_name, fma_peaks
+from .race import race
+from .report import report
+from .results import Result
+from .workloads import WORKLOADS
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = parser_listing_workloads("python -m bench", __doc__)
+    add = parser.add_argument
+    add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="NAME", help="default: all")
+    add("--engines", nargs="+", choices=ENGINES, default=list(ENGINES), help="default: all")
+    add("--threads", nargs="+", type=positive_int, default=[1, 2], metavar="N", help="default: 1 2")
+    add("--rounds", type=positive_int, default=3, metavar="N", help="default: 3")
+    add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
+    arguments = parser.parse_args()
+    if arguments.json and not arguments.json.parent.is_dir():  # better now than after the race
+        parser.error(f"no folder {arguments.json.parent} to write {arguments.json.name} in")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    engines = [ENGINES[name] for name in arguments.engines]
+    try:
+        peaks = fma_peaks(arguments.threads)
+    except UnavailableError as error:
+        print(f"The FMA peak is unknown: {error}", file=sys.stderr)
+        peaks = {}
+
+    results: list[Result] = []
+    for name in arguments.workloads:
+        for threads in arguments.threads:
+            print(f"racing {name}, threads: {threads}", file=sys.stderr)
+            results.append(race(WORKLOADS[name], engines, threads, arguments.rounds))
+
+    versions = {f"{name} {m.version}".strip() for result in results for name, m in result.measurements.items()}
+    print(f"{cpu_name()}; {', '.join(sorted(versions))}")
+    print("A ratio is a peer's figure divided by Sampan's: above 1, Sampan is ahead.")
+    for threads in arguments.threads:
+        print(f"\n## Threads: {threads}\n")
+        print(report([r for r in results if r.threads == threads], arguments.engines, peaks.get(threads)))
+
+    if arguments.json:
+        record = {"cpu": cpu_name(), "fma_peak_gflops": peaks, "results": [asdict(result) for result in results]}
+        arguments.json.write_text(json.dumps(record, indent=2) + "\n")
+    return int(any(f.engine == SAMPAN and f.wrong_output for result in results for f in result.failures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

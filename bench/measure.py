@@ -1,0 +1,76 @@
+"""The measurements that an engine's own process takes."""
+
+import importlib
+import re
+import statistics
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .engines import Engine
+from .workloads import Arrays
+
+_ROUND_SECONDS = 0.5
+_ROUND_MIN_PASSES = 3
+
+
+@dataclass(frozen=True)
+class Start:
+    version: str
+    seconds: float  # to load the model and get the first result; importing the engine is not counted
+    memory_bytes: int  # the most that loading and two passes added to the process
+
+
+class Trial:
+    """One model on one engine. A pass is all of the workload's calls."""
+
+    def start(self, engine: Engine, program: Path, threads: int, calls: list[Arrays]) -> Start:
+        module = importlib.import_module(engine.name)
+        _warm_page_cache(program)
+        with suppress(OSError):  # some sandboxes refuse; the peak then includes the import's
+            Path("/proc/self/clear_refs").write_text("5")
+        resident = _memory_status("VmRSS")
+
+        began = time.perf_counter()
+        self._run, self._calls = engine.load(program, threads), calls
+        self._run(calls[0])
+        seconds = time.perf_counter() - began
+
+        self._time_pass()
+        self._time_pass()
+        return Start(getattr(module, "__version__", ""), seconds, _memory_status("VmHWM") - resident)
+
+    def outputs(self) -> Arrays:
+        """Every output of a pass, copied because an engine may reuse its buffers."""
+        return [np.array(output) for inputs in self._calls for output in self._run(inputs)]
+
+    def time_round(self) -> float:
+        """The median seconds of a pass."""
+        self._time_pass()  # the engine before this one has emptied the caches
+        seconds: list[float] = []
+        deadline = time.perf_counter() + _ROUND_SECONDS
+        while len(seconds) < _ROUND_MIN_PASSES or time.perf_counter() < deadline:
+            seconds.append(self._time_pass())
+        return statistics.median(seconds)
+
+    def _time_pass(self) -> float:
+        began = time.perf_counter()
+        for inputs in self._calls:
+            self._run(inputs)
+        return time.perf_counter() - began
+
+
+def _warm_page_cache(program: Path) -> None:
+    """Spares the first engine that opens a model from waiting alone for the disk."""
+    for path in program.parent.glob(f"{program.stem}.*"):
+        with path.open("rb") as file:
+            while file.read(1 << 16):
+                pass
+
+
+def _memory_status(field: str) -> int:
+    [kibibytes] = re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return int(kibibytes) * 1024

@@ -1,0 +1,72 @@
+"""An engine's own process. It is stopped between requests, so its idle threads cannot spin beside a rival's."""
+
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Concatenate, ParamSpec, TypeVar
+
+from .engines import NO_TELEMETRY
+from .measure import Trial
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+_REQUEST_TIMEOUT_SECONDS = 600
+
+
+class EngineError(Exception):
+    """The engine raised an error, crashed or hung."""
+
+
+class Worker:
+    def __init__(self) -> None:
+        context = multiprocessing.get_context("spawn")  # a fork would share this process's memory and libraries
+        self._connection, far_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(far_end,))
+        self._process.start()
+        far_end.close()
+
+    def call(self, method: Callable[Concatenate[Trial, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        """Calls a method of the process's Trial."""
+        try:
+            self._signal(signal.SIGCONT)
+            self._connection.send((method, args, kwargs))
+            if not self._connection.poll(_REQUEST_TIMEOUT_SECONDS):
+                raise EngineError(f"no answer in {_REQUEST_TIMEOUT_SECONDS} s")
+            answer: _T | EngineError = self._connection.recv()
+        except (EOFError, ConnectionError):
+            self._process.join()
+            raise EngineError(f"crashed with exit code {self._process.exitcode}") from None
+        finally:
+            self._signal(signal.SIGSTOP)
+        if isinstance(answer, EngineError):
+            raise answer
+        return answer
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._connection.close()
+
+    def _signal(self, number: signal.Signals) -> None:
+        if self._process.pid is not None and self._process.is_alive():
+            os.kill(self._process.pid, number)
+
+
+def _serve(connection: Connection) -> None:
+    os.setpgrp()  # the kernel hangs up on an orphaned group that is stopped, so a killed race leaves nothing behind
+    os.environ.update(NO_TELEMETRY)
+    silence = os.open(os.devnull, os.O_WRONLY)  # the peers log from C++, whatever their settings
+    os.dup2(silence, 1)
+    os.dup2(silence, 2)
+
+    trial = Trial()
+    while True:
+        method, args, kwargs = connection.recv()
+        try:
+            answer = method(trial, *args, **kwargs)
+        except Exception as error:
+            answer = EngineError(" ".join(f"{type(error).__name__}: {error}".split()))
+        connection.send(answer)

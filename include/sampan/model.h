@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -69,6 +70,10 @@ class Model {
   /// Takes the inputs in the order of `inputs()` and returns new tensors in the order of `outputs()`.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunOptions& options = {}) const;
   std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs, const RunOptions& options = {}) const;
+  /// Lets `run({a, b})` mean a list.
+  std::vector<Tensor> run(std::initializer_list<Tensor> inputs, const RunOptions& options = {}) const {
+    return run(std::vector<Tensor>(inputs), options);
+  }
 
   /// The ops left after the passes, without inputs, constants and folded shape arithmetic.
   std::vector<std::string> op_types() const;

@@ -1,0 +1,77 @@
+#include "sampan/model.h"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "bindings.h"
+
+namespace sampan::python {
+namespace {
+
+std::span<const std::byte> contents(const nb::bytes& bytes) {
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
+}
+
+nb::list describe(const std::vector<TensorInfo>& infos) {
+  nb::list list;
+  for (const TensorInfo& info : infos)
+    list.append(nb::make_tuple(to_str(info.name), to_string(info.dtype), info.shape));
+  return list;
+}
+
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release release;
+  return work();
+}
+
+nb::list run(const Model& model, const std::vector<Array>& inputs) {
+  const std::vector<Tensor> tensors = borrow(inputs);
+  return to_arrays(without_gil([&] { return model.run(tensors); }));
+}
+
+nb::list profile(const Model& model, const std::vector<Array>& inputs) {
+  const std::vector<Tensor> tensors = borrow(inputs);
+  std::vector<ProfileEntry> entries;
+  without_gil([&] { return model.run(tensors, {.profile = &entries}); });
+  nb::list list;
+  for (const ProfileEntry& e : entries)
+    list.append(nb::make_tuple(to_str(e.op_type), to_str(e.name), e.kernel, e.seconds, e.flops));
+  return list;
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  nb::class_<LoadOptions>(module, "LoadOptions")
+      .def(nb::init<>())
+      .def_rw("device", &LoadOptions::device)
+      .def_rw("threads", &LoadOptions::threads)
+      .def_rw("precision", &LoadOptions::precision)
+      .def_rw("optimize", &LoadOptions::optimize)
+      .def_rw("disable", &LoadOptions::disable)
+      .def_rw("fallback", &LoadOptions::fallback)
+      .def_rw("memory_limit", &LoadOptions::memory_limit);
+
+  nb::class_<Model>(module, "Model")
+      .def_static("load", &Model::load, nb::call_guard<nb::gil_scoped_release>())
+      .def_static("load_files", &Model::load_files, nb::call_guard<nb::gil_scoped_release>())
+      .def_static("load_memory",
+                  [](const nb::bytes& program, const nb::bytes& parameters, const LoadOptions& options) {
+                    return without_gil([&, a = contents(program), b = contents(parameters)] {
+                      return Model::load_memory(a, b, options);
+                    });
+                  })
+      .def("inputs", [](const Model& model) { return describe(model.inputs()); })
+      .def("outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("run", run)
+      .def("profile", profile)
+      .def("op_types", &Model::op_types)
+      .def("text", &Model::text);
+}
+
+}  // namespace sampan::python

@@ -1,0 +1,48 @@
+// sampan._core: the thin native layer under the sampan package.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "sampan/sampan.h"
+
+namespace sampan::python {
+namespace {
+
+const char* python_class(const Error& error) {
+  if (dynamic_cast<const UnsupportedError*>(&error) != nullptr) return "UnsupportedError";
+  if (dynamic_cast<const ModelError*>(&error) != nullptr) return "ModelError";
+  if (dynamic_cast<const InputError*>(&error) != nullptr) return "InputError";
+  if (dynamic_cast<const DeviceError*>(&error) != nullptr) return "DeviceError";
+  if (dynamic_cast<const CancelledError*>(&error) != nullptr) return "CancelledError";
+  if (dynamic_cast<const DTypeError*>(&error) != nullptr) return "DTypeError";
+  if (dynamic_cast<const OperandError*>(&error) != nullptr) return "OperandError";
+  return "Error";
+}
+
+void translate(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("sampan.errors").attr(python_class(error));
+    PyErr_SetObject(type.ptr(), to_str(error.what()).ptr());
+  }
+}
+
+}  // namespace
+
+nb::str to_str(std::string_view text) {
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace"));
+}
+
+}  // namespace sampan::python
+
+NB_MODULE(_core, module) {
+  nanobind::register_exception_translator(sampan::python::translate);
+  module.def("version", sampan::version);
+  module.def("isa", sampan::isa);
+  module.def("rule_names", sampan::rule_names);
+  sampan::python::bind_model(module);
+}

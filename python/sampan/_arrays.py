@@ -1,0 +1,47 @@
+"""NumPy arrays on their way into and out of the native layer, where bfloat16 travels as uint16."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sampan.errors import DTypeError
+
+Array = NDArray[Any]
+
+_NATIVE = frozenset(
+    np.dtype(name)
+    for name in ("bool", "int8", "uint8", "int16", "uint16", "int32", "int64", "float16", "float32", "float64")
+)
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """The NumPy dtype for one of Sampan's. Without ml_dtypes, bfloat16 is its bits as uint16, as in Paddle."""
+    if name != "bfloat16":
+        return np.dtype(name)
+    try:
+        import ml_dtypes
+    except ImportError:
+        return np.dtype(np.uint16)
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+def to_native(value: ArrayLike) -> Array:
+    """A row-major, aligned array in this machine's byte order; `value` itself where it is one already."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise DTypeError(f"is not an array: {error}") from None
+    if array.dtype not in _NATIVE:
+        if array.dtype.name == "bfloat16":
+            array = array.view(np.uint16)
+        elif array.dtype.kind in "iuf" and array.dtype.newbyteorder("=") in _NATIVE:
+            array = array.astype(array.dtype.newbyteorder("="))
+        else:
+            raise DTypeError(f"has dtype {array.dtype}")
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
+def from_native(array: Array) -> Array:
+    return array.view(numpy_dtype("bfloat16")) if array.dtype == np.uint16 else array

@@ -1,0 +1,170 @@
+"""Loading and running models."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sampan import _core
+from sampan._arrays import Array, from_native, numpy_dtype, to_native
+from sampan.errors import DTypeError, InputError
+
+Inputs = Mapping[str, ArrayLike] | Sequence[ArrayLike]
+Path = str | os.PathLike[str]
+
+
+class TensorInfo(NamedTuple):
+    """An input or output of a model. A size that is not fixed is None."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]
+
+
+class ProfileEntry(NamedTuple):
+    """One kernel of a run. `op_type` and `name` are the model file's; `kernel` says what ran."""
+
+    op_type: str
+    name: str
+    kernel: str
+    seconds: float
+    flops: float
+
+
+class Model:
+    """A loaded model. It is immutable, and any number of threads may run it at once."""
+
+    def __init__(self, native: _core.Model) -> None:
+        self._native = native
+        self._inputs = _describe(native.inputs())
+        self._outputs = _describe(native.outputs())
+
+    @property
+    def inputs(self) -> list[TensorInfo]:
+        return list(self._inputs)
+
+    @property
+    def outputs(self) -> list[TensorInfo]:
+        return list(self._outputs)
+
+    def run(self, inputs: Inputs) -> list[Array]:
+        """Run on arrays given by name, or as a list in input order; return new row-major arrays in output order."""
+        return [from_native(output) for output in self._native.run(self._feed(inputs))]
+
+    def profile(self, inputs: Inputs) -> list[ProfileEntry]:
+        """Run once and say where the time went, kernel by kernel."""
+        return [ProfileEntry(*entry) for entry in self._native.profile(self._feed(inputs))]
+
+    def op_types(self) -> list[str]:
+        """The ops left after the passes, without inputs, constants and folded shape arithmetic."""
+        return self._native.op_types()
+
+    def text(self) -> str:
+        """The graph after the passes, one line for each node."""
+        return self._native.text()
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(_signature, infos)) for infos in (self._inputs, self._outputs))
+        return f"<sampan.Model ({inputs}) -> ({outputs})>"
+
+    def _feed(self, inputs: Inputs) -> list[Array]:
+        arrays = []
+        for info, value in zip(self._inputs, self._in_order(inputs), strict=True):
+            try:
+                arrays.append(to_native(value))
+            except DTypeError as error:
+                raise InputError(f'input "{info.name}" must be a {info.dtype} array, but {error}') from None
+        return arrays
+
+    def _in_order(self, inputs: Inputs) -> Sequence[ArrayLike]:
+        names = [info.name for info in self._inputs]
+        if isinstance(inputs, list | tuple):
+            if len(inputs) == len(names):
+                return inputs
+            fault = f"{len(inputs)} inputs were given"
+        elif not isinstance(inputs, Mapping):
+            fault = f"inputs must be a dict or a list of arrays, not {type(inputs).__name__}"
+        elif unknown := [name for name in inputs if name not in names]:
+            fault = f'there is no input "{unknown[0]}"'
+        elif missing := [name for name in names if name not in inputs]:
+            fault = f'input "{missing[0]}" is missing'
+        else:
+            return [inputs[name] for name in names]
+        raise InputError(f"{fault}; the model takes {', '.join(map(_signature, self._inputs)) or 'no inputs'}")
+
+
+def load(
+    path: Path,
+    device: str = "cpu",
+    threads: int | None = None,
+    precision: str = "fp32",
+    optimize: bool = True,
+    disable: Iterable[str] = (),
+    fallback: bool = True,
+    memory_limit: int | None = None,
+    *,
+    parameters: Path | None = None,
+) -> Model:
+    """Load a model from a folder, a program file or a path prefix.
+
+    Args:
+        device: "cpu", or "reference" for the slow and plain oracle.
+        threads: by default, the CPUs that this process may use.
+        precision: what float32 models compute in.
+        optimize: False applies no rule.
+        disable: names of rules to leave out; see `rule_names`.
+        fallback: False makes an op that the device lacks an error.
+        memory_limit: bytes of scratch memory for one run.
+        parameters: the parameter file, if `path` is a program file and the two are not named alike.
+    """
+    options = load_options(device, threads, precision, optimize, disable, fallback, memory_limit)
+    if parameters is None:
+        return Model(_core.Model.load(os.fspath(path), options))
+    return Model(_core.Model.load_files(os.fspath(path), os.fspath(parameters), options))
+
+
+def load_memory(program: bytes, parameters: bytes = b"", **options: Any) -> Model:
+    """Load the contents of a program file and a combined parameter file, with the options of `load`."""
+    return Model(_core.Model.load_memory(_as_bytes(program), _as_bytes(parameters), load_options(**options)))
+
+
+def load_options(
+    device: str = "cpu",
+    threads: int | None = None,
+    precision: str = "fp32",
+    optimize: bool = True,
+    disable: Iterable[str] = (),
+    fallback: bool = True,
+    memory_limit: int | None = None,
+) -> _core.LoadOptions:
+    if threads is not None and not 1 <= threads < 2**31:
+        raise InputError(f"threads must be a positive number or None, not {threads}")
+    if memory_limit is not None and not 0 <= memory_limit < 2**63:
+        raise InputError(f"memory_limit must be a number of bytes or None, not {memory_limit}")
+    options = _core.LoadOptions()
+    options.device = device
+    options.threads = threads or 0
+    options.precision = precision
+    options.optimize = bool(optimize)
+    options.disable = [disable] if isinstance(disable, str) else list(disable)
+    options.fallback = bool(fallback)
+    if memory_limit is not None:
+        options.memory_limit = int(memory_limit)
+    return options
+
+
+def _as_bytes(data: bytes) -> bytes:
+    return data if isinstance(data, bytes) else bytes(memoryview(data))
+
+
+def _describe(infos: list[tuple[str, str, list[int]]]) -> tuple[TensorInfo, ...]:
+    return tuple(
+        TensorInfo(name, numpy_dtype(dtype), tuple(None if size < 0 else size for size in shape))
+        for name, dtype, shape in infos
+    )
+
+
+def _signature(info: TensorInfo) -> str:
+    return f'"{info.name}": {info.dtype}[{",".join("?" if size is None else str(size) for size in info.shape)}]'

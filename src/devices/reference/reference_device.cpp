@@ -1,0 +1,88 @@
+#include "devices/reference/reference_device.h"
+
+#include <algorithm>
+
+#include "devices/profiling.h"
+#include "graph/specializer.h"
+
+namespace sampan {
+namespace {
+
+class ReferenceProgram final : public Program {
+ public:
+  explicit ReferenceProgram(ir::Graph graph) : graph_(std::move(graph)), specializer_(graph_) {
+    const auto& steps = specializer_.steps();
+    last_use_.resize(specializer_.values().size());
+    for (size_t i = 0; i < steps.size(); ++i) {
+      for (const size_t slot : steps[i].operands) last_use_[slot] = i;
+    }
+    for (const size_t slot : specializer_.output_slots()) last_use_[slot] = steps.size();
+  }
+
+  std::unique_ptr<Binding> bind(ir::Tensors inputs) const override { return std::make_unique<Bound>(*this, inputs); }
+
+ private:
+  class Bound final : public Binding {
+   public:
+    Bound(const ReferenceProgram& program, ir::Tensors inputs) : program_(program) {
+      const ir::Specializer::Facts facts = program.specializer_.specialize(inputs);
+      for (const size_t slot : program.specializer_.output_slots()) types_.push_back(facts.type(slot));
+    }
+    const std::vector<ir::Type>& output_types() const override { return types_; }
+    void run(ir::Tensors inputs, std::span<Tensor> outputs, std::span<std::byte* const>,
+             const RunOptions& options) override {
+      program_.run(inputs, outputs, options);
+    }
+
+   private:
+    const ReferenceProgram& program_;
+    std::vector<ir::Type> types_;
+  };
+
+  void run(ir::Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) const {
+    const std::vector<ir::Value>& values = specializer_.values();
+    std::vector<Tensor> tensors(inputs.begin(), inputs.end());
+    tensors.resize(values.size());
+    for (size_t i = 0; i < specializer_.steps().size(); ++i) {
+      const ir::Specializer::Step& step = specializer_.steps()[i];
+      std::vector<Tensor> operands;
+      for (const size_t slot : step.operands)
+        operands.push_back(values[slot].is_constant() ? values[slot].tensor() : tensors[slot]);
+      std::vector<Tensor> results = run_on_reference(*step.node, operands, options);
+      for (size_t r = 0; r < results.size(); ++r) tensors[step.results[r]] = std::move(results[r]);
+      for (const size_t slot : step.operands) {
+        if (last_use_[slot] == i) tensors[slot] = {};
+      }
+    }
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      std::copy_n(tensors[specializer_.output_slots()[i]].bytes(), outputs[i].byte_size(), outputs[i].bytes());
+    }
+  }
+
+  ir::Graph graph_;
+  ir::Specializer specializer_;
+  std::vector<size_t> last_use_;
+};
+
+class ReferenceDevice final : public Device {
+ public:
+  bool supports(const ir::Node&) const override { return true; }
+  std::unique_ptr<Program> compile(ir::Graph piece) const override {
+    return std::make_unique<ReferenceProgram>(std::move(piece));
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_reference_device() { return std::make_unique<ReferenceDevice>(); }
+
+std::vector<Tensor> run_on_reference(const ir::Node& node, ir::Tensors operands, const RunOptions& options) {
+  check_not_stopped(options);
+  const Stopwatch watch;
+  std::vector<Tensor> results = ir::blaming(node, [&] { return node.op().evaluate(operands); });
+  if (options.profile != nullptr)
+    options.profile->push_back(profile_entry(node, text("reference ", node.op().name()), watch.seconds()));
+  return results;
+}
+
+}  // namespace sampan

@@ -1,0 +1,14 @@
+// The families of rules, one file each.
+#pragma once
+
+#include "passes/rewriter.h"
+
+namespace sampan::ir {
+
+void add_folding_rules(Rules& rules);
+void add_layout_rules(Rules& rules);
+void add_elementwise_rules(Rules& rules);
+void add_conv_rules(Rules& rules);
+void add_matmul_rules(Rules& rules);
+
+}  // namespace sampan::ir

@@ -1,0 +1,17 @@
+// Checking what a caller feeds a model.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "graph/graph.h"
+
+namespace sampan {
+
+/// Throws InputError, saying what was expected, unless the tensors have the graph's input types.
+void check_inputs(const ir::Graph& graph, ir::Tensors inputs);
+
+/// The tensors in the order of the graph's inputs. Throws InputError for a missing or unknown name.
+std::vector<Tensor> order_inputs(const ir::Graph& graph, const std::map<std::string, Tensor>& named);
+
+}  // namespace sampan

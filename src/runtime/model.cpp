@@ -1,0 +1,56 @@
+#include "sampan/model.h"
+
+#include "formats/read_model.h"
+#include "runtime/inputs.h"
+#include "runtime/model_impl.h"
+
+namespace sampan {
+namespace {
+
+/// Reads and compiles; whatever goes wrong with the graph itself is the file's fault.
+template <class Read>
+Model load_with(const std::string& source, const LoadOptions& options, Read read) {
+  try {
+    return compile_model(read(), options);
+  } catch (const OperandError& error) {
+    fail<ModelError>(source, ": ", error.what());
+  } catch (const std::bad_alloc&) {
+    fail<DeviceError>("out of memory while loading ", source);
+  }
+}
+
+}  // namespace
+
+Model Model::load(const std::filesystem::path& path, const LoadOptions& options) {
+  return load_with(quote(path.string()), options, [&] { return formats::read_model(path); });
+}
+
+Model Model::load_files(const std::filesystem::path& program, const std::filesystem::path& parameters,
+                        const LoadOptions& options) {
+  return load_with(quote(program.string()), options, [&] { return formats::read_model(program, parameters); });
+}
+
+Model Model::load_memory(std::span<const std::byte> program, std::span<const std::byte> parameters,
+                         const LoadOptions& options) {
+  return load_with("the program in memory", options, [&] { return formats::read_model(program, parameters); });
+}
+
+const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs(); }
+
+const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs(); }
+
+std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs, const RunOptions& options) const {
+  return impl_->run(inputs, options);
+}
+
+std::vector<Tensor> Model::run(const std::map<std::string, Tensor>& inputs, const RunOptions& options) const {
+  return impl_->run(order_inputs(impl_->graph(), inputs), options);
+}
+
+std::vector<std::string> Model::op_types() const { return sampan::op_types(impl_->graph()); }
+
+std::string Model::text() const { return to_string(impl_->graph()); }
+
+std::string_view version() { return SAMPAN_VERSION; }
+
+}  // namespace sampan

@@ -1,0 +1,99 @@
+#include "runtime/model_impl.h"
+
+#include <algorithm>
+
+#include "base/memory.h"
+#include "graph/specializer.h"
+#include "ops/sizes.h"
+#include "passes/optimize.h"
+#include "runtime/inputs.h"
+#include "runtime/options.h"
+
+namespace sampan {
+namespace {
+
+TensorInfo describe(const std::string& name, const ir::Type& type) {
+  TensorInfo info{name, type.dtype, {}};
+  for (const ir::Size& size : type.shape)
+    info.shape.push_back(size.is_number() ? size.number() : TensorInfo::unknown_size);
+  return info;
+}
+
+void require_supported(const ir::Graph& graph, const Device& device, const std::string& device_name) {
+  const auto at_binding = ir::needed_at_binding(graph);
+  std::vector<std::string> lacking;
+  for (const ir::Node& node : graph.nodes()) {
+    if (!node.is_leaf() && !at_binding.contains(&node) && !device.supports(node)) lacking.push_back(node.label());
+  }
+  require<UnsupportedError>(lacking.empty(), "fallback is off, and device ", quote(device_name),
+                            " has no kernel for: ", join(lacking, ", "));
+}
+
+ir::Graph prepared(ir::Graph graph, const LoadOptions& options, const Device& device) {
+  graph.remove_unused();
+  ir::optimize(graph, rule_filter(options));
+  if (!options.fallback) require_supported(graph, device, options.device);
+  return graph;
+}
+
+}  // namespace
+
+/// Holds a workspace for one run. Moving list nodes allocates nothing, so giving it back cannot fail.
+class Model::Impl::Lease {
+ public:
+  explicit Lease(const Impl& model) : model_(model) {
+    const std::lock_guard lock(model.mutex_);
+    if (model.idle_.empty()) model.idle_.push_back({Arena(model.options_.memory_limit)});
+    held_.splice(held_.begin(), model.idle_, model.idle_.begin());
+  }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    const std::lock_guard lock(model_.mutex_);
+    model_.idle_.splice(model_.idle_.begin(), held_);
+  }
+
+  Workspace* operator->() { return &held_.front(); }
+
+ private:
+  const Impl& model_;
+  std::list<Workspace> held_;
+};
+
+Model::Impl::Impl(ir::Graph graph, const LoadOptions& options)
+    : options_(options),
+      device_(open_device(options)),
+      graph_(prepared(std::move(graph), options, *device_)),
+      executable_(graph_, *device_) {
+  for (const ir::Value input : graph_.inputs()) inputs_.push_back(describe(ir::input_name(input), input.type()));
+  for (const ir::Graph::Output& output : graph_.outputs())
+    outputs_.push_back(describe(output.name, output.value.type()));
+}
+
+std::vector<Tensor> Model::Impl::run(ir::Tensors inputs, const RunOptions& options) const {
+  check_inputs(graph_, inputs);
+  try {
+    Lease workspace(*this);
+    return executable_.run(inputs, workspace->state, workspace->arena, options);
+  } catch (const OperandError& error) {
+    throw InputError(error.what());
+  } catch (const std::bad_alloc&) {
+    throw DeviceError("out of memory while running the model");
+  }
+}
+
+Model compile_model(ir::Graph graph, const LoadOptions& options) {
+  Model model(std::make_shared<const Model::Impl>(std::move(graph), options));
+  release_free_memory();
+  return model;
+}
+
+std::vector<std::string> op_types(const ir::Graph& graph) {
+  std::vector<std::string> names;
+  for (const ir::Node& node : graph.nodes()) {
+    if (!node.is_leaf() && node.op().as<ir::Sizes>() == nullptr) names.emplace_back(node.op().name());
+  }
+  return names;
+}
+
+}  // namespace sampan

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "runtime/executable.h"
+#include "sampan/model.h"
+
+namespace sampan {
+
+/// Optimises and compiles a graph. Throws InputError or DeviceError for options that cannot be honoured.
+Model compile_model(ir::Graph graph, const LoadOptions& options);
+
+/// The ops of a graph as `Model::op_types` lists them.
+std::vector<std::string> op_types(const ir::Graph& graph);
+
+class Model::Impl {
+ public:
+  Impl(ir::Graph graph, const LoadOptions& options);
+
+  const ir::Graph& graph() const { return graph_; }
+  const LoadOptions& options() const { return options_; }
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const std::vector<TensorInfo>& outputs() const { return outputs_; }
+
+  std::vector<Tensor> run(ir::Tensors inputs, const RunOptions& options) const;
+
+ private:
+  /// All that a run changes. Runs at the same time each take their own from the pool.
+  struct Workspace {
+    Arena arena;
+    Executable::State state = {};
+  };
+  class Lease;
+
+  LoadOptions options_;
+  std::unique_ptr<Device> device_;
+  ir::Graph graph_;
+  std::vector<TensorInfo> inputs_;
+  std::vector<TensorInfo> outputs_;
+  Executable executable_;
+  mutable std::mutex mutex_;
+  mutable std::list<Workspace> idle_;
+};
+
+}  // namespace sampan

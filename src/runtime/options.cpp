@@ -1,0 +1,51 @@
+#include "runtime/options.h"
+
+#include <algorithm>
+
+#include "base/machine.h"
+#include "devices/cpu/cpu_device.h"
+#include "devices/reference/reference_device.h"
+#include "passes/optimize.h"
+
+namespace sampan {
+namespace {
+
+constexpr int max_threads = 1024;
+
+}  // namespace
+
+std::unique_ptr<Device> open_device(const LoadOptions& options) {
+  require<InputError>(options.threads >= 0 && options.threads <= max_threads, "threads must be between 1 and ",
+                      max_threads, ", not ", options.threads);
+  require<DeviceError>(options.precision == "fp32", "precision ", quote(options.precision),
+                       " is not available; use \"fp32\"");
+  if (options.device == "reference") return make_reference_device();
+  require<DeviceError>(options.device == "cpu", "device ", quote(options.device),
+                       " is not available; use \"cpu\" or \"reference\"");
+  return cpu::make_device(options.threads > 0 ? options.threads : usable_cpus(), rule_filter(options));
+}
+
+ir::RuleFilter rule_filter(const LoadOptions& options) {
+  for (const std::string& name : options.disable) {
+    const std::vector<std::string> known = rule_names();
+    require<InputError>(std::ranges::count(known, name) > 0, "cannot disable ", quote(name), ": the rules are ",
+                        join(known, ", "));
+  }
+  return [optimize = options.optimize, disabled = options.disable](std::string_view name) {
+    return optimize && std::find(disabled.begin(), disabled.end(), name) == disabled.end();
+  };
+}
+
+std::vector<std::string> rule_names() {
+  std::vector<std::string> names;
+  for (const ir::Rules* rules : {&ir::simplifying_rules(), &ir::fusing_rules(), &cpu::lowering_rules()}) {
+    for (const ir::Rule& rule : *rules) {
+      if (std::ranges::count(names, rule.name) == 0) names.emplace_back(rule.name);
+    }
+  }
+  return names;
+}
+
+std::string_view isa() { return cpu::selected_isa_name(); }
+
+}  // namespace sampan

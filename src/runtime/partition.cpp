@@ -1,0 +1,98 @@
+#include "runtime/partition.h"
+
+#include <algorithm>
+#include <map>
+
+namespace sampan {
+namespace {
+
+using ir::Node;
+using ir::Use;
+using ir::Value;
+
+/// Device pieces have even stages, and dynamic ops the odd ones between them.
+struct Placement {
+  int stage = -1;
+  bool is_early = true;  ///< binding of its stage can compute it
+};
+using Placements = std::unordered_map<const Node*, Placement>;
+
+bool is_small(Value value) {
+  return value.type().is_static() && value.type().count().number() <= ir::max_known_elements;
+}
+
+Placement place(const Node& node, const Placements& placed) {
+  if (node.is_leaf()) return {};
+  const std::vector<Value>& operands = node.operands();
+  int stage = 0;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Placement& source = placed.at(&operands[i].node());
+    stage = std::max(stage, source.stage + (node.op().use(i) == Use::sizes && !source.is_early ? 1 : 0));
+  }
+  if (node.op().has_dynamic_results()) return {stage | 1, false};
+  stage += stage % 2;
+  bool is_early = std::ranges::all_of(node.results(), is_small);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Placement& source = placed.at(&operands[i].node());
+    if (node.op().use(i) != Use::shape)
+      is_early = is_early && is_small(operands[i]) && (source.stage < stage || source.is_early);
+  }
+  return {stage, is_early};
+}
+
+void find_borders(Piece& piece, const std::unordered_map<const Node*, const Piece*>& owners) {
+  const auto is_outside = [&](const Node* node) { return node->is_leaf() || owners.at(node) != &piece; };
+  ir::ValueMap<bool> seen;
+  for (const Node* node : piece.nodes) {
+    for (const Value operand : node->operands()) {
+      if (!operand.is_constant() && is_outside(&operand.node()) && seen.emplace(operand, true).second)
+        piece.inputs.push_back(operand);
+    }
+    for (const Value result : node->results()) {
+      if (result.is_output() || std::ranges::any_of(result.readers(), is_outside)) piece.outputs.push_back(result);
+    }
+  }
+}
+
+}  // namespace
+
+ir::Graph Piece::extract() const {
+  ir::Graph graph;
+  ir::ValueMap<Value> twins;
+  for (const Value input : inputs) twins[input] = graph.add_input(text(twins.size()), input.type());
+  for (const Node* node : nodes) {
+    std::vector<Value> operands;
+    for (const Value operand : node->operands()) {
+      if (!twins.contains(operand)) twins[operand] = graph.copy(operand.node(), {})[0];
+      operands.push_back(twins[operand]);
+    }
+    for (const Value twin : graph.copy(*node, std::move(operands))) twins[node->result(twin.index())] = twin;
+  }
+  for (const Value output : outputs) graph.add_output(text(graph.outputs().size()), twins.at(output));
+  return graph;
+}
+
+std::vector<Piece> partition(const ir::Graph& graph) {
+  Placements placed;
+  std::map<int, std::vector<const Node*>> stages;
+  for (const Node& node : graph.nodes()) {
+    const Placement placement = placed[&node] = place(node, placed);
+    if (!node.is_leaf()) stages[placement.stage].push_back(&node);
+  }
+  std::vector<Piece> pieces;
+  for (auto& [stage, nodes] : stages) {
+    if (stage % 2 == 0) {
+      pieces.push_back({std::move(nodes)});
+    } else {
+      for (const Node* node : nodes) pieces.push_back({{node}});
+    }
+  }
+  std::unordered_map<const Node*, const Piece*> owners;
+  for (const Piece& piece : pieces) {
+    for (const Node* node : piece.nodes) owners[node] = &piece;
+  }
+  for (Piece& piece : pieces) find_borders(piece, owners);
+  return pieces;
+}
+
+}  // namespace sampan

@@ -1,0 +1,39 @@
+#include "formats/model_file.h"
+
+#include <algorithm>
+
+#include "base/check.h"
+
+namespace sampan::formats {
+
+namespace fs = std::filesystem;
+
+ModelFile::ModelFile(const fs::path& path) : name_(quote(path.native())), place_(path) {}
+
+ByteStream ModelFile::stream() const {
+  return std::visit([](const auto& place) { return ByteStream(place); }, place_);
+}
+
+bool ModelFile::is_missing_or_empty() const {
+  const auto* path = std::get_if<fs::path>(&place_);
+  return (path != nullptr && kind_of(*path) == PathKind::missing) || stream().size() == 0;
+}
+
+ByteStream ModelFile::open() const {
+  constexpr std::string_view pointer = "version https://git-lfs";
+  ByteStream bytes = stream();
+  require<ModelError>(bytes.size() > 0, "the file is empty");
+  require<ModelError>(bytes.peek(pointer.size()) != pointer,
+                      "the file is a Git LFS pointer, not the data; fetch that with `git lfs pull`");
+  return bytes;
+}
+
+fs::path path_inside(const fs::path& folder, const std::string& name) {
+  const fs::path relative(name);
+  const bool stays_inside = !name.empty() && name.find('\0') == std::string::npos && relative.is_relative() &&
+                            std::find(relative.begin(), relative.end(), "..") == relative.end();
+  require<ModelError>(stays_inside, quote(name), " does not name a file inside the model's folder");
+  return folder / relative;
+}
+
+}  // namespace sampan::formats

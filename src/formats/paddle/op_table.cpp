@@ -1,0 +1,75 @@
+#include "formats/paddle/op_table.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace sampan::formats::paddle {
+namespace {
+
+constexpr std::array families{
+    activation_ops, arithmetic_ops, creation_ops, indexing_ops, normalization_ops,
+    product_ops,    reduction_ops,  shape_ops,    spatial_ops,
+};
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> words;
+  while (!text.empty()) {
+    const size_t length = std::min(text.find(separator), text.size());
+    if (length > 0) words.push_back(text.substr(0, length));
+    text.remove_prefix(std::min(length + 1, text.size()));
+  }
+  return words;
+}
+
+std::vector<Names> split_spellings(std::string_view text) {
+  std::vector<Names> all;
+  for (const std::string_view word : split(text, ' ')) all.push_back(split(word, '|'));
+  return all;
+}
+
+using Index = std::unordered_map<std::string_view, const OpMapping*>;
+
+Index index_by(std::vector<std::string_view> OpMapping::*types) {
+  Index index;
+  for (const OpMapping& mapping : op_table()) {
+    for (const std::string_view type : mapping.*types) {
+      require<Error>(index.emplace(type, &mapping).second, "the op table has two rows for ", type);
+    }
+  }
+  return index;
+}
+
+}  // namespace
+
+Results::Results(std::initializer_list<ir::Value> values) {
+  for (const ir::Value value : values) slots.push_back({value});
+}
+
+OpMapping::OpMapping(std::string_view legacy, std::string_view pir, std::string_view signature, Lowering lower,
+                     std::string_view renames)
+    : legacy_types(split(legacy, ' ')),
+      pir_types(split(pir, ' ')),
+      inputs(split_spellings(signature.substr(0, signature.find("->")))),
+      outputs(split(signature.substr(signature.find("->") + 2), ' ')),
+      attributes(split_spellings(renames)),
+      lower(std::move(lower)) {}
+
+const OpMappings& op_table() {
+  static const OpMappings table = [] {
+    OpMappings all;
+    for (const auto family : families) std::ranges::move(family(), std::back_inserter(all));
+    return all;
+  }();
+  return table;
+}
+
+const OpMapping* find_mapping(Format format, std::string_view type) {
+  static const Index legacy = index_by(&OpMapping::legacy_types);
+  static const Index pir = index_by(&OpMapping::pir_types);
+  if (format == Format::pir && type.ends_with('_')) type.remove_suffix(1);
+  const Index& index = format == Format::pir ? pir : legacy;
+  const auto found = index.find(type);
+  return found == index.end() ? nullptr : found->second;
+}
+
+}  // namespace sampan::formats::paddle

@@ -1,0 +1,70 @@
+// The one table that maps Paddle's ops, in both formats, onto the IR. Its rows are in ops/, a family to a file.
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "formats/paddle/program.h"
+#include "graph/graph.h"
+
+namespace sampan::formats::paddle {
+
+class Call;
+
+/// The values of an op's output slots, in the order of its signature. Trailing slots may be left out.
+struct Results {
+  Results(ir::Value only) : slots{{only}} {}
+  /// One slot that holds a list.
+  Results(std::vector<ir::Value> list) : slots{std::move(list)} {}
+  /// One value for each slot.
+  Results(std::initializer_list<ir::Value> values);
+
+  std::vector<std::vector<ir::Value>> slots;
+};
+
+/// Adds the nodes for one op.
+using Lowering = std::function<Results(const Call&)>;
+
+/// The spellings of one thing, in order of precedence. Lowerings use the first.
+using Names = std::vector<std::string_view>;
+
+/// A row of the table:
+///
+///   {"reshape2", "reshape", "X shape|ShapeTensor|Shape -> Out XShape", lower_reshape}
+///   {"matmul_v2", "matmul", "X Y -> Out", lower_matmul, "trans_x|transpose_x trans_y|transpose_y"}
+///
+/// First come the legacy types and the PIR types, each separated by spaces; PIR's in-place variants need no mention.
+/// The signature has the legacy slot names in PIR's order, with inputs that PIR lacks at the end. An attribute that
+/// may be a tensor is listed among the inputs under its own name, followed by the legacy slots that override it. An op
+/// with any other input connected is refused. Last come the attributes that have several spellings.
+struct OpMapping {
+  OpMapping(std::string_view legacy, std::string_view pir, std::string_view signature, Lowering lower,
+            std::string_view renames = {});
+
+  std::vector<std::string_view> legacy_types;
+  std::vector<std::string_view> pir_types;
+  std::vector<Names> inputs;
+  std::vector<std::string_view> outputs;
+  std::vector<Names> attributes;
+  Lowering lower;
+};
+
+using OpMappings = std::vector<OpMapping>;
+
+const OpMappings& op_table();
+
+/// Null for an op that is not supported.
+const OpMapping* find_mapping(Format format, std::string_view type);
+
+OpMappings activation_ops();
+OpMappings arithmetic_ops();
+OpMappings creation_ops();
+OpMappings indexing_ops();
+OpMappings normalization_ops();
+OpMappings product_ops();
+OpMappings reduction_ops();
+OpMappings shape_ops();
+OpMappings spatial_ops();
+
+}  // namespace sampan::formats::paddle

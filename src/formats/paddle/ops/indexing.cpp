@@ -1,0 +1,132 @@
+// Ops that pick parts of a tensor.
+#include <algorithm>
+
+#include "formats/paddle/call.h"
+#include "ops/binary.h"
+#include "ops/cast.h"
+#include "ops/concat.h"
+#include "ops/gather.h"
+#include "ops/reshape.h"
+#include "ops/select.h"
+#include "ops/sizes.h"
+#include "ops/slice.h"
+
+namespace sampan::formats::paddle {
+namespace {
+
+using namespace ir;
+
+constexpr int64_t max_parts = 1 << 12;
+
+Value equals(Value list, double number) { return binary(BinaryFunction::equal, list, scalar_like(list, number)); }
+Value both(Value a, Value b) { return binary(BinaryFunction::logical_and, a, b); }
+bool may_be(const Size& size, int64_t number) {
+  return size.is_number() ? size == number : number >= 0 || !size.is_non_negative();
+}
+
+/// `x[i]` is written as the slice from i to i + 1 whose axis is then dropped, so for i = -1 an end of 0 is the far end.
+Value ends_for_indices(const Call& op, Value starts, Value ends) {
+  const Shape axes = op.integers("axes");
+  const Shape dropped = op.integers("decrease_axis");
+  const Dims first = list_entries(starts.type(), "starts");
+  const Dims last = list_entries(ends.type(), "ends");
+  if (first.size() != axes.size() || last.size() != axes.size()) return ends;  // the slice says what is wrong
+  Shape may_wrap;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    may_wrap.push_back(std::ranges::count(dropped, axes[i]) > 0 && may_be(first[i], -1) && may_be(last[i], 0) ? 1 : 0);
+  }
+  if (std::ranges::count(may_wrap, 1) == 0) return ends;
+  const Value wraps = both(equals(integers(op.graph(), may_wrap), 1), both(equals(starts, -1), equals(ends, 0)));
+  return select(wraps, scalar_like(ends, Slice::beyond), ends);
+}
+
+Value lower_slice(const Call& op) {
+  const Value starts = op.size_list("starts");
+  const Value steps = op.has("strides") ? op.size_list("strides") : Value();
+  Value ends = ends_for_indices(op, starts, op.size_list("ends"));
+  if (steps && op.writer().is_before(3, 0)) {
+    // Those releases wrote an end of -1 for "backwards through index 0".
+    const Value backwards = less(steps, scalar_like(steps, 0));
+    if (!backwards.is_constant() || std::ranges::count(elements<int64_t>(backwards.tensor()), 1) > 0) {
+      ends = select(both(backwards, equals(ends, -1)), scalar_like(ends, -Slice::beyond), ends);
+    }
+  }
+  return squeeze(slice(op.x(), op.axes("axes"), starts, ends, steps), op.axes("decrease_axis"));
+}
+
+/// The size of each part, as a vector of one.
+std::vector<Value> part_sizes(const Call& op, Value length) {
+  if (const int64_t count = op.integer("num", 0); count > 0) {
+    require(count <= max_parts, "num=", count, " is above the limit of ", max_parts);
+    return {static_cast<size_t>(count), binary(BinaryFunction::floor_divide, length, integers(op.graph(), {count}))};
+  }
+  const Value sections = op.size_list("sections");
+  const Dims known = list_entries(sections.type(), "sections");
+  require(!known.empty() && std::count(known.begin(), known.end(), -1) <= 1, "cannot split into sections ", known);
+  std::vector<Value> sizes;
+  Value rest = length;
+  for (int64_t i = 0; i < std::ssize(known); ++i) {
+    require(known[i] == -1 || !is_negative(known[i]), "cannot split into sections ", known);
+    sizes.push_back(slice(sections, 0, i, i + 1));
+    if (known[i] != -1) rest = rest - maximum(sizes.back(), scalar_like(rest, 0));
+  }
+  for (size_t i = 0; i < known.size(); ++i) {
+    if (may_be(known[i], -1)) {
+      const Value taken = maximum(rest, scalar_like(rest, 0));
+      sizes[i] = known[i] == -1 ? taken : select(equals(sizes[i], -1), taken, sizes[i]);
+    }
+  }
+  return sizes;
+}
+
+std::vector<Value> lower_split(const Call& op) {
+  Value x = op.x();
+  const int axis = normalize_axis(op.integer("axis", 0), x.rank());
+  const Value shape = shape_of(x);
+  std::vector<Value> bounds{integers(op.graph(), {0})};
+  for (const Value size : part_sizes(op, slice(shape, 0, axis, axis + 1))) bounds.push_back(bounds.back() + size);
+  const Size total = list_entries(bounds.back().type(), "the sections")[0];
+  require(!differ(total, x.dim(axis)), "the parts add up to ", total, ", but axis ", axis, " of ", x.shape(), " has ",
+          x.dim(axis));
+  if (total != x.dim(axis)) {  // this reshape repeats the check once the sizes are known
+    x = reshape(x, concat({slice(shape, 0, 0, axis), bounds.back(), slice(shape, 0, axis + 1, Slice::beyond)}, 0));
+  }
+  std::vector<Value> parts;
+  for (size_t i = 1; i < bounds.size(); ++i) parts.push_back(slice(x, {axis}, bounds[i - 1], bounds[i]));
+  return parts;
+}
+
+Value lower_gather(const Call& op) {
+  const Value index = op.input("Index");
+  require(index.rank() <= 2, "the index must be a vector or a column, not ", index.shape());
+  return gather(op.x(), index.rank() == 2 ? squeeze(index, {1}) : index, op.integer("axis", 0));
+}
+
+Value look_up(const Call& op, Value ids) {
+  const Value table = op.input("W");
+  require(table.rank() == 2, "the table must be a matrix, not ", table.shape());
+  const Value rows = gather(table, ids, 0, Negative::refused);
+  if (op.integer("padding_idx", -1) == -1) return rows;
+  const Value is_padding = binary(BinaryFunction::equal, ids, op.scalar("padding_idx", ids.dtype()));
+  return select(unsqueeze(is_padding, -1), scalar_like(rows, 0), rows);
+}
+
+}  // namespace
+
+OpMappings indexing_ops() {
+  return {
+      {"slice", "slice", "Input starts|StartsTensor|StartsTensorList ends|EndsTensor|EndsTensorList -> Out",
+       lower_slice},
+      {"strided_slice", "strided_slice",
+       "Input starts|StartsTensorList|StartsTensor ends|EndsTensorList|EndsTensor "
+       "strides|StridesTensorList|StridesTensor -> Out",
+       lower_slice},
+      {"split", "split", "X sections|SectionsTensorList axis|AxisTensor -> Out", lower_split},
+      {"", "split_with_num", "X axis -> Out", lower_split},
+      {"gather", "gather", "X Index axis|Axis -> Out", lower_gather},
+      {"lookup_table_v2", "embedding", "Ids W -> Out", [](const Call& op) { return look_up(op, op.x()); }},
+      {"lookup_table", "", "Ids W -> Out", [](const Call& op) { return look_up(op, squeeze(op.x(), {-1})); }},
+  };
+}
+
+}  // namespace sampan::formats::paddle

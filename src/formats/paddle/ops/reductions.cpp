@@ -1,0 +1,78 @@
+// Ops that combine the elements along axes.
+
+#include "formats/paddle/call.h"
+#include "ops/arg_extreme.h"
+#include "ops/cast.h"
+#include "ops/cumulative_sum.h"
+#include "ops/reduce.h"
+#include "ops/reshape.h"
+
+namespace sampan::formats::paddle {
+namespace {
+
+using namespace ir;
+
+Value reduced(const Call& op, Reduction reduction, Value x) {
+  Axes axes = op.axes("dim");
+  if (axes.empty() || op.flag("reduce_all") || x.rank() == 0) axes = axis_range(0, x.rank());
+  return reduce(reduction, x, std::move(axes), op.flag("keep_dim") ? ReducedAxes::kept : ReducedAxes::dropped);
+}
+
+Lowering plain(Reduction reduction) {
+  return [reduction](const Call& op) {
+    return reduced(op, reduction, cast(op.x(), op.dtype("out_dtype").value_or(op.x().dtype())));
+  };
+}
+
+Lowering logical(Reduction reduction) {
+  return [reduction](const Call& op) { return reduced(op, reduction, cast(op.x(), DType::boolean)); };
+}
+
+Value lower_sum(const Call& op) {
+  const DType own = op.x().dtype();
+  const bool widens = own == DType::boolean || (own == DType::int32 && !op.writer().is_before(2, 3));
+  return reduced(op, Reduction::sum, cast(op.x(), op.dtype("out_dtype").value_or(widens ? DType::int64 : own)));
+}
+
+Lowering position_of(Reduction extreme) {
+  return [extreme](const Call& op) {
+    const Value x = op.x();
+    const bool is_flat = op.flag("flatten") || x.rank() == 0;
+    const int axis = is_flat ? 0 : normalize_axis(op.integer("axis"), x.rank());
+    Value position = emit(ArgExtreme{extreme, axis}, {is_flat ? flatten(x, 0, x.rank()) : x});
+    if (!op.flag("keepdims")) {
+      position = squeeze(position, {axis});
+    } else if (is_flat) {
+      position = reshape(position, Shape(x.rank(), 1));
+    }
+    return cast(position, op.dtype("dtype").value_or(DType::int64));
+  };
+}
+
+Value lower_cumsum(const Call& op) {
+  const Value x = op.flag("flatten") ? flatten(op.x(), 0, op.x().rank()) : op.x();
+  const Value line = x.rank() == 0 ? unsqueeze(x, 0) : x;
+  const CumulativeSum sums{op.flag("exclusive"), op.flag("reverse")};
+  const Value y = emit(sums, {line, op.scalar("axis", DType::int64, -1)});
+  return x.rank() == 0 ? squeeze(y, {0}) : y;
+}
+
+}  // namespace
+
+OpMappings reduction_ops() {
+  constexpr std::string_view renames = "dim|axis keep_dim|keepdim out_dtype|dtype";
+  return {
+      {"reduce_sum", "sum", "X dim -> Out", lower_sum, renames},
+      {"reduce_mean mean", "mean mean_all", "X dim -> Out", plain(Reduction::mean), renames},
+      {"reduce_max", "max", "X dim -> Out", plain(Reduction::max), renames},
+      {"reduce_min", "min", "X dim -> Out", plain(Reduction::min), renames},
+      {"reduce_prod", "prod", "X dim -> Out", plain(Reduction::product), renames},
+      {"reduce_all", "all", "X dim -> Out", logical(Reduction::product), renames},
+      {"reduce_any", "any", "X dim -> Out", logical(Reduction::sum), renames},
+      {"arg_max", "argmax", "X axis -> Out", position_of(Reduction::max)},
+      {"arg_min", "argmin", "X axis -> Out", position_of(Reduction::min)},
+      {"cumsum", "cumsum", "X axis -> Out", lower_cumsum},
+  };
+}
+
+}  // namespace sampan::formats::paddle

@@ -1,0 +1,59 @@
+#include "formats/read_model.h"
+
+#include "formats/blame.h"
+#include "formats/paddle/import.h"
+#include "formats/paddle/layout.h"
+#include "formats/paddle/readers.h"
+
+namespace sampan::formats {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The longest message that protobuf allows.
+constexpr std::uint64_t max_program_size = std::uint64_t{1} << 31U;
+
+paddle::Program read_program(const ModelFile& file) {
+  ByteStream stream = file.open();
+  require<ModelError>(stream.size() <= max_program_size, "the file is too large to be a program");
+  const std::string bytes = stream.read_string(stream.size());
+  if (paddle::looks_like_pir(bytes)) return paddle::read_pir(bytes);
+  require<ModelError>(paddle::looks_like_legacy(bytes), "the file is not a Paddle program in either format");
+  return paddle::read_legacy(bytes);
+}
+
+ir::Graph read_paddle(const ModelFile& file,
+                      const std::function<paddle::ParameterFiles(const paddle::Program&)>& parameter_files) {
+  const paddle::Program program = blaming(file.name(), [&] {
+    paddle::Program read = read_program(file);
+    paddle::prune(read);
+    paddle::require_supported_ops(read);
+    return read;
+  });
+  paddle::Parameters parameters = paddle::read_parameters(program, parameter_files(program));
+  return blaming(file.name(), [&] { return paddle::import_program(program, std::move(parameters)); });
+}
+
+}  // namespace
+
+ir::Graph read_model(const fs::path& path) {
+  const fs::path file = blaming(quote(path.native()), [&] { return paddle::find_program(path); });
+  return read_paddle(ModelFile(file), [&](const paddle::Program& program) {
+    return blaming(quote(file.native()), [&] { return paddle::find_parameters(file, program); });
+  });
+}
+
+ir::Graph read_model(const fs::path& program, const fs::path& parameters) {
+  return read_paddle(ModelFile(program), [&](const paddle::Program& read) {
+    require<ModelError>(!parameters.empty() || read.parameters.empty(), quote(program.native()), ": the model has ",
+                        read.parameters.size(), " parameters, but no parameter file was given");
+    return ModelFile(parameters);
+  });
+}
+
+ir::Graph read_model(std::span<const std::byte> program, std::span<const std::byte> parameters) {
+  return read_paddle(ModelFile("the program in memory", program),
+                     [&](const paddle::Program&) { return ModelFile("the parameters in memory", parameters); });
+}
+
+}  // namespace sampan::formats

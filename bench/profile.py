@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sampan
-
 from testbed.cache import UnavailableError
 
 from .arguments import parser_listing_workloads, positive_int

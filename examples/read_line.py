@@ -7,10 +7,11 @@ import timeit
 from collections import Counter
 from pathlib import Path
 
-import sampan
 from line_reader import MODEL_FOLDER, SAMPLE_PICTURE
 from line_reader.codec import decode, prepare, stack
 from PIL import Image
+
+import sampan
 
 
 def describe(op_types: list[str]) -> str:

@@ -7,9 +7,9 @@ from pathlib import Path
 from random import Random
 
 import pytest
-import sampan
 from PIL import Image, ImageOps
 
+import sampan
 from examples.line_reader import MODEL_FOLDER, SAMPLE_TEXT
 from examples.line_reader.codec import decode, prepare, stack
 from examples.line_reader.synthetic import FONTS, random_text, render, render_worn

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-import sampan
 
+import sampan
 from testbed import models, ocr, pictures
 from testbed.oracle import PaddleModel
 

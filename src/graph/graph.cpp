@@ -67,6 +67,11 @@ void Graph::add_output(std::string name, Value value) {
   outputs_.push_back({std::move(name), value});
 }
 
+std::vector<Graph::Output> Graph::take_outputs() {
+  for (const Output& output : outputs_) --output.value.node().results_[output.value.index()].output_count;
+  return std::exchange(outputs_, {});
+}
+
 Value Graph::constant(Tensor tensor) {
   require(tensor.rank() <= max_rank, "a constant has rank ", tensor.rank(), ", above the limit of ", max_rank);
   const auto weights = std::make_shared<Weights>(std::move(tensor));
@@ -155,6 +160,10 @@ void Graph::remove_unused() {
       --after;
     }
   }
+}
+
+void Graph::truncate(size_t count) {
+  while (nodes_.size() > count) erase(nodes_.back());
 }
 
 Value emit(Op op, std::vector<Value> operands) {

@@ -102,6 +102,19 @@ class Node {
   std::list<Node>::iterator position_;
 };
 
+/// What an op's `grad` is asked: the gradient of one operand of a node, given those of its results.
+struct Backward {
+  const Node& node;
+  size_t operand;
+  std::span<const Value> cotangents;  ///< one for each result; none stands for zero, but not all are none
+
+  Value x(size_t i) const { return node.operand(i); }
+  /// The operand whose gradient is wanted. The gradient has its dtype and shape.
+  Value x() const { return x(operand); }
+  Value y() const { return node.result(); }
+  Value dy() const { return cotangents[0]; }
+};
+
 class Graph {
  public:
   struct Output {
@@ -122,6 +135,8 @@ class Graph {
 
   Value add_input(std::string name, Type type);
   void add_output(std::string name, Value value);
+  /// Leaves the graph without outputs.
+  std::vector<Output> take_outputs();
   Value constant(Tensor tensor);
   /// Checks the operands with the op's shape rule and adds a node. Results that are already known become constants.
   std::vector<Value> add(Op op, std::vector<Value> operands);
@@ -138,6 +153,8 @@ class Graph {
   /// Removes a node if it is unused, and then those that only it read. `removing` sees each one first.
   void remove_if_unused(Node& node, const std::function<void(const Node&)>& removing = {});
   void remove_unused();
+  /// Undoes additions: removes all but the first `count` nodes. None of the rest may be an input or an output.
+  void truncate(size_t count);
 
  private:
   Node& insert(Op op, std::vector<Value> operands, std::vector<Type> types, std::shared_ptr<const Origin> origin);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/graph.h"
+
 namespace sampan::ir {
 
 std::vector<Type> Op::infer(Types operands) const {
@@ -28,6 +30,12 @@ std::vector<Tensor> Op::evaluate(Tensors operands) const {
   }
   reference(operands, results);
   return results;
+}
+
+Value Op::grad(const Backward& at) const {
+  Value gradient;
+  self_->grad(at, gradient);
+  return gradient;
 }
 
 }  // namespace sampan::ir

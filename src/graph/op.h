@@ -9,6 +9,7 @@
 //
 //   Attributes attributes() const                  everything that tells two ops of this struct apart
 //   Use use(size_t operand) const                  how an operand is used, if not as data
+//   Value grad(const Backward& at) const           builds the gradient of one float operand; none stands for zero
 #pragma once
 
 #include <memory>
@@ -20,6 +21,9 @@
 #include "graph/type.h"
 
 namespace sampan::ir {
+
+class Value;
+struct Backward;
 
 using Tensors = std::span<const Tensor>;
 
@@ -61,6 +65,10 @@ class Op {
   /// Checks the operands, allocates the results and runs the plain reference.
   std::vector<Tensor> evaluate(Tensors operands) const;
 
+  bool has_grad() const { return self_->has_grad(); }
+  /// Builds the gradient of one operand; none stands for zero. The op must have one.
+  Value grad(const Backward& at) const;
+
   /// The op's own struct, or null if it is not a T.
   template <class T>
   const T* as() const {
@@ -80,12 +88,15 @@ class Op {
     virtual bool has_dynamic_results() const = 0;
     virtual std::vector<Type> infer(Types operands) const = 0;
     virtual void reference(Tensors operands, std::span<Tensor> results) const = 0;
+    virtual bool has_grad() const = 0;
+    virtual void grad(const Backward& at, Value& gradient) const = 0;
     const char* tag;
   };
 
   template <class T>
   struct Holder final : Interface {
     static constexpr bool is_dynamic = requires(const T& t, Tensors operands) { t.compute(operands); };
+    static constexpr bool is_differentiable = requires { &T::grad; };
     static constexpr bool has_one_result =
         std::is_same_v<decltype(std::declval<T>().infer(std::declval<Types>())), Type>;
 
@@ -125,6 +136,10 @@ class Op {
       } else {
         op.reference(operands, results);
       }
+    }
+    bool has_grad() const override { return is_differentiable; }
+    void grad([[maybe_unused]] const Backward& at, [[maybe_unused]] Value& gradient) const override {
+      if constexpr (is_differentiable) gradient = op.grad(at);
     }
 
     T op;

@@ -4,6 +4,9 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "ops/reduce.h"
+#include "ops/select.h"
+#include "ops/unary.h"
 
 namespace sampan::ir {
 namespace {
@@ -152,6 +155,33 @@ void combine(Number (*function)(Number, Number), const Tensor& x, const Tensor& 
   });
 }
 
+/// The gradient at the shape of the result, before the broadcast is undone.
+Value broadcast_grad(BinaryFunction function, const Backward& at) {
+  const Value x = at.x(0);
+  const Value y = at.x(1);
+  const Value own = at.x();
+  const Value other = at.x(1 - at.operand);
+  const Value dy = at.dy();
+  const bool is_left = at.operand == 0;
+  const Value zero = scalar_like(dy, 0);
+  const auto where_chosen = [&](Value is_chosen) { return select(is_chosen, dy, select(equal(x, y), dy * 0.5, zero)); };
+  switch (function) {
+    case F::add: return dy;
+    case F::subtract: return is_left ? dy : -dy;
+    case F::multiply: return dy * other;
+    case F::divide: return is_left ? dy / y : -dy * at.y() / y;
+    case F::modulo: return is_left ? dy : -dy * binary(F::floor_divide, x, y);
+    case F::power:
+      // Where the result is constant, the formulas would give 0 times infinity.
+      return is_left ? select(equal(y, zero), zero, dy * y * binary(F::power, x, y - 1))
+                     : select(equal(x, zero), zero, dy * at.y() * unary(UnaryFunction::log, x));
+    case F::maximum: return where_chosen(less(other, own));
+    case F::minimum: return where_chosen(less(own, other));
+    case F::floor_divide: return {};
+    default: fail<UnsupportedError>(at.node.label(), " has no gradient");
+  }
+}
+
 }  // namespace
 
 std::string_view Binary::name() const { return definition(function).name; }
@@ -175,5 +205,7 @@ void Binary::reference(Tensors operands, Tensor& out) const {
     combine(definition(function).on_integers, operands[0], operands[1], out);
   }
 }
+
+Value Binary::grad(const Backward& at) const { return sum_like(broadcast_grad(function, at), at.x()); }
 
 }  // namespace sampan::ir

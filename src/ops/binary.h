@@ -14,6 +14,7 @@ struct Binary {
   bool is_commutative() const;
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  Value grad(const Backward& at) const;
 };
 
 inline Value binary(BinaryFunction function, Value x, Value y) { return emit(Binary{function}, {x, y}); }
@@ -30,6 +31,7 @@ inline Value operator-(double x, Value y) { return scalar_like(y, x) - y; }
 inline Value operator/(double x, Value y) { return scalar_like(y, x) / y; }
 inline Value maximum(Value x, Value y) { return binary(BinaryFunction::maximum, x, y); }
 inline Value minimum(Value x, Value y) { return binary(BinaryFunction::minimum, x, y); }
+inline Value equal(Value x, Value y) { return binary(BinaryFunction::equal, x, y); }
 inline Value less(Value x, Value y) { return binary(BinaryFunction::less, x, y); }
 
 }  // namespace sampan::ir

@@ -17,6 +17,7 @@ struct Cast {
     return type;
   }
   void reference(Tensors operands, Tensor& out) const { convert(operands[0], out); }
+  Value grad(const Backward& at) const { return emit(Cast{at.x().dtype()}, {at.dy()}); }
 };
 
 inline Value cast(Value x, DType to) { return x.dtype() == to ? x : emit(Cast{to}, {x}); }

@@ -1,6 +1,8 @@
 #include "ops/concat.h"
 
 #include "ops/reshape.h"
+#include "ops/sizes.h"
+#include "ops/slice.h"
 
 namespace sampan::ir {
 
@@ -37,6 +39,14 @@ void Concat::reference(Tensors operands, Tensor& out) const {
     copy_strided(part.shape(), size, part.bytes(), row_major_strides(part.shape()), next, strides);
     next += part.shape()[axis] * strides[axis] * size;
   }
+}
+
+Value Concat::grad(const Backward& at) const {
+  Measure measure(at.dy().graph());
+  Size start = 0;
+  for (size_t i = 0; i < at.operand; ++i) start = start + measure(at.x(i))[axis];
+  const Size end = start + measure(at.x())[axis];
+  return slice(at.dy(), {axis}, measure.list({start}), measure.list({end}));
 }
 
 Value concat(std::vector<Value> parts, int64_t axis) {

@@ -12,6 +12,7 @@ struct Concat {
   Attributes attributes() const { return {{"axis", axis}}; }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  Value grad(const Backward& at) const;
 };
 
 Value concat(std::vector<Value> parts, int64_t axis);

@@ -1,5 +1,7 @@
 #include "ops/expand.h"
 
+#include "ops/reduce.h"
+
 namespace sampan::ir {
 
 Type Expand::infer(Types operands) const {
@@ -19,5 +21,7 @@ void Expand::reference(Tensors operands, Tensor& out) const {
                broadcast_strides(x.shape(), row_major_strides(x.shape()), out.rank()), out.bytes(),
                row_major_strides(out.shape()));
 }
+
+Value Expand::grad(const Backward& at) const { return sum_like(at.dy(), at.x()); }
 
 }  // namespace sampan::ir

@@ -11,6 +11,7 @@ struct Expand {
   Use use(size_t operand) const { return operand == 1 ? Use::sizes : Use::data; }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  Value grad(const Backward& at) const;
 };
 
 inline Value expand(Value x, Value shape) { return emit(Expand{}, {x, shape}); }

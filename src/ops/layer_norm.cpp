@@ -3,11 +3,14 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "ops/binary.h"
 #include "ops/cast.h"
 #include "ops/constants.h"
 #include "ops/expand.h"
+#include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/sizes.h"
+#include "ops/unary.h"
 
 namespace sampan::ir {
 
@@ -39,6 +42,24 @@ void LayerNorm::reference(Tensors operands, Tensor& out) const {
     for (size_t i = 0; i < row.size(); ++i) row[i] = (row[i] - mean) / deviation * gain[i] + bias[i];
   }
   store(values, out);
+}
+
+Value LayerNorm::grad(const Backward& at) const {
+  const Value x = at.x(0);
+  const Value dy = at.dy();
+  const auto sum_of_rows = [&](Value v) { return flatten(sum(v, axis_range(0, axis)), 0, v.rank()); };
+  if (at.operand == 2) return sum_of_rows(dy);
+
+  const Axes row = axis_range(axis, x.rank());
+  const Value centred = x - mean(x, row);
+  const Value deviation = sqrt(mean(centred * centred, row) + epsilon);
+  const Value normal = centred / deviation;
+  if (at.operand == 1) return sum_of_rows(dy * normal);
+
+  Measure measure(x.graph());
+  const Dims dims = measure(x);
+  const Value gained = dy * reshape(at.x(1), measure.list({dims.begin() + axis, dims.end()}));
+  return (gained - mean(gained, row) - normal * mean(gained * normal, row)) / deviation;
 }
 
 Value layer_norm(Value x, Value gain, Value bias, int64_t axis, double epsilon) {

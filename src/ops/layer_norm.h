@@ -14,6 +14,7 @@ struct LayerNorm {
   Attributes attributes() const { return {{"axis", axis}, {"epsilon", epsilon}}; }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  Value grad(const Backward& at) const;
 };
 
 /// `gain` and `bias` may each be none, or have any shape with the right number of elements.

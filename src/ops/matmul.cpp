@@ -4,7 +4,10 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "ops/cast.h"
+#include "ops/reduce.h"
 #include "ops/reshape.h"
+#include "ops/sizes.h"
 #include "ops/transpose.h"
 
 namespace sampan::ir {
@@ -21,6 +24,10 @@ Dims view_permuted(const Dims& dims, const Regrouping& view) {
 
 Dims viewed(const Dims& dims, const Regrouping& view) {
   return view.empty() ? dims : view_permuted(view_reshaped(dims, view), view);
+}
+
+Value viewed(Value x, const Regrouping& view) {
+  return view.empty() ? x : transpose(reshape(x, view.shape, Zero::copies_size), view.order);
 }
 
 /// The operand as a row-major stack of matrices.
@@ -94,6 +101,25 @@ std::vector<double> requantized(const std::vector<int64_t>& sums, float factor, 
   return values;
 }
 
+/// The gradient of operand `side` of a product of matrices, or stacks of them, that has no views.
+Value matrix_grad(const MatMul& op, Value x, Value y, Value dy, size_t side) {
+  const Value own = side == 0 ? x : y;
+  if (side == 1 && y.rank() == 2 && !op.transpose_x) {
+    // All rows of x meet the same y, so one product also sums over the batch.
+    x = flatten(x, 0, x.rank() - 1);
+    dy = flatten(dy, 0, dy.rank() - 1);
+  }
+  const auto times = [&](Value a, bool transpose_a, Value b, bool transpose_b) {
+    return matmul(a, b, {transpose_a, transpose_b, op.alpha, op.batching});
+  };
+  const bool tx = op.transpose_x;
+  const bool ty = op.transpose_y;
+  const Value each = side == 0 ? (tx ? times(y, ty, dy, true) : times(dy, false, y, !ty))
+                               : (ty ? times(dy, true, x, tx) : times(x, !tx, dy, false));
+  if (op.batching == Batching::paired && own.rank() > 2) return reshape_like(each, own);
+  return sum_like(each, own);
+}
+
 }  // namespace
 
 std::string to_string(const Regrouping& regrouping) {
@@ -124,11 +150,8 @@ MatMul::Geometry MatMul::geometry(const Dims& x, const Dims& y) const {
 }
 
 Value MatMul::expand_views(Value x, Value y) const {
-  const auto view = [](Value v, const Regrouping& r) {
-    return r.empty() ? v : transpose(reshape(v, r.shape, Zero::copies_size), r.order);
-  };
-  const Value left = view(x, x_view);
-  const Value right = view(y, y_view);
+  const Value left = viewed(x, x_view);
+  const Value right = viewed(y, y_view);
   const Value out = matmul(left, right, {transpose_x, transpose_y, alpha, batching, result});
   return out_view.empty() ? out : reshape(transpose(out, out_view.order), out_view.shape, Zero::copies_size);
 }
@@ -168,6 +191,31 @@ void MatMul::reference(Tensors operands, Tensor& out) const {
   }
   if (!out_view.empty()) plain = transposed(plain, out_view.order);
   std::copy_n(plain.bytes(), out.byte_size(), out.bytes());
+}
+
+Value MatMul::grad(const Backward& at) const {
+  Value dy = cast(at.dy(), at.x().dtype());
+  if (!out_view.empty()) {
+    Measure measure(dy.graph());
+    const Dims x_dims = measure(at.x(0));
+    const Dims y_dims = measure(at.x(1));
+    dy = transpose(reshape(dy, measure.list(view_permuted(geometry(x_dims, y_dims).out, out_view))),
+                   inverse(out_view.order));
+  }
+  const std::array operands{viewed(at.x(0), x_view), viewed(at.x(1), y_view)};
+  auto [x, y] = operands;
+  const MatMul plain{transpose_x && x.rank() > 1, transpose_y && y.rank() > 1, alpha, batching};
+  if (y.rank() == 1) {
+    y = unsqueeze(y, -1);
+    dy = unsqueeze(dy, -1);
+  }
+  if (x.rank() == 1) {
+    x = unsqueeze(x, 0);
+    dy = unsqueeze(dy, -2);
+  }
+  const Value gradient = reshape_like(matrix_grad(plain, x, y, dy, at.operand), operands[at.operand]);
+  const Regrouping& view = at.operand == 0 ? x_view : y_view;
+  return view.empty() ? gradient : reshape_like(transpose(gradient, inverse(view.order)), at.x());
 }
 
 }  // namespace sampan::ir

@@ -53,6 +53,7 @@ struct MatMul {
   Attributes attributes() const;
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  Value grad(const Backward& at) const;
 };
 
 inline bool is_byte_integer(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }

@@ -2,9 +2,15 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "base/elements.h"
+#include "ops/binary.h"
+#include "ops/cast.h"
+#include "ops/expand.h"
 #include "ops/reshape.h"
+#include "ops/select.h"
+#include "ops/sizes.h"
 
 namespace sampan::ir {
 namespace {
@@ -65,6 +71,32 @@ void Reduce::reference(Tensors operands, Tensor& out) const {
   });
 }
 
+Value Reduce::grad(const Backward& at) const {
+  const Value x = at.x();
+  const Value dy = at.dy();
+  switch (reduction) {
+    case Reduction::sum: return expand(dy, shape_of(x));
+    case Reduction::mean: {
+      Measure measure(x.graph());
+      const Value count = measure.list({product(permuted(measure(x), axes))});
+      // A 16-bit float cannot hold the count.
+      const DType wide = x.dtype() == DType::float64 ? DType::float64 : DType::float32;
+      return expand(cast(cast(dy, wide) / cast(count, wide), x.dtype()), shape_of(x));
+    }
+    case Reduction::product: {
+      // The product of all other elements, which dividing the result would not give beside a zero.
+      const Value zero = scalar_like(x, 0);
+      const Value is_zero = cast(equal(x, zero), x.dtype());
+      const Value factors = x + is_zero;
+      return select(equal(sum(is_zero, axes), is_zero), dy * reduce(reduction, factors, axes) / factors, zero);
+    }
+    default: {
+      const Value is_chosen = cast(equal(x, at.y()), x.dtype());
+      return is_chosen * (dy / sum(is_chosen, axes));
+    }
+  }
+}
+
 Value reduce(Reduction reduction, Value x, Axes axes, ReducedAxes reduced) {
   for (int& axis : axes) axis = normalize_axis(axis, x.rank());
   std::sort(axes.begin(), axes.end());
@@ -72,6 +104,30 @@ Value reduce(Reduction reduction, Value x, Axes axes, ReducedAxes reduced) {
   if (axes.empty()) return x;
   const Value y = emit(Reduce{reduction, axes}, {x});
   return reduced == ReducedAxes::kept ? y : squeeze(y, axes);
+}
+
+Value sum_like(Value x, Value like) {
+  if (!x) return x;
+  const auto added = static_cast<int>(x.rank() - like.rank());
+  Axes summed = axis_range(0, added);
+  Axes undecided;
+  for (const int axis : axis_range(0, like.rank())) {
+    const Size& size = like.dim(axis);
+    if (size == x.dim(added + axis)) continue;
+    if (size == 1) summed.push_back(added + axis);
+    if (!size.is_number()) undecided.push_back(axis);
+  }
+  x = squeeze(sum(x, summed), axis_range(0, added));
+  for (const int axis : undecided) {
+    // Only the run tells whether n positions came from m = n or from m = 1. Either way they are n - m + 1 copies of m.
+    Measure measure(x.graph());
+    Dims dims = measure(x);
+    const Size size = measure(like)[axis];
+    const Size copies = std::exchange(dims[axis], size) - size + 1;
+    dims.insert(dims.begin() + axis, copies);
+    x = reduce(Reduction::sum, reshape(x, measure.list(std::move(dims))), {axis}, ReducedAxes::dropped);
+  }
+  return x;
 }
 
 }  // namespace sampan::ir

@@ -48,7 +48,11 @@ void Reshape::reference(Tensors operands, Tensor& out) const {
   std::copy_n(operands[0].bytes(), out.byte_size(), out.bytes());
 }
 
+Value Reshape::grad(const Backward& at) const { return reshape_like(at.dy(), at.x()); }
+
 Value reshape(Value x, const Shape& shape, Zero zero) { return reshape(x, integers(x.graph(), shape), zero); }
+
+Value reshape_like(Value x, Value like) { return x.shape() == like.shape() ? x : reshape(x, shape_of(like)); }
 
 Value reshape_by(Value x, const std::function<Dims(Dims)>& formula) {
   Measure measure(x.graph());

@@ -16,6 +16,7 @@ struct Reshape {
   Use use(size_t operand) const { return operand == 1 ? Use::sizes : Use::data; }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  Value grad(const Backward& at) const;
 };
 
 /// The shape that `request` means for a tensor of shape `from`.
@@ -23,6 +24,8 @@ Dims resolve_reshape(const Dims& from, const Dims& request, Zero zero);
 
 inline Value reshape(Value x, Value shape, Zero zero = Zero::is_zero) { return emit(Reshape{zero}, {x, shape}); }
 Value reshape(Value x, const Shape& shape, Zero zero = Zero::is_zero);
+/// Reshapes to the shape of `like`.
+Value reshape_like(Value x, Value like);
 /// Reshapes to `formula(shape of x)`.
 Value reshape_by(Value x, const std::function<Dims(Dims)>& formula);
 /// Removes axes, each of size 1.

@@ -2,6 +2,9 @@
 
 #include <cstring>
 
+#include "ops/constants.h"
+#include "ops/reduce.h"
+
 namespace sampan::ir {
 
 Type Select::infer(Types operands) const {
@@ -23,6 +26,12 @@ void Select::reference(Tensors operands, Tensor& out) const {
                                   operands[side].bytes() + (at[side] + i * steps[side]) * size, size);
                     }
                   });
+}
+
+Value Select::grad(const Backward& at) const {
+  const Value dy = at.dy();
+  const Value zero = scalar_like(dy, 0);
+  return sum_like(at.operand == 1 ? select(at.x(0), dy, zero) : select(at.x(0), zero, dy), at.x());
 }
 
 }  // namespace sampan::ir

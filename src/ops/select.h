@@ -10,6 +10,7 @@ struct Select {
 
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  Value grad(const Backward& at) const;
 };
 
 inline Value select(Value condition, Value x, Value y) { return emit(Select{}, {condition, x, y}); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/constants.h"
+#include "ops/sizes.h"
 
 namespace sampan::ir {
 namespace {
@@ -26,6 +27,15 @@ Slice::Cut cut(const Size& length, const Size& start, const Size& end, const Siz
   const Size last = position(end, length, lowest);
   const Size distance = stride < 0 ? first - last : last - first;
   return {first, stride, ceil_div(first == 0 && stride > 0 ? distance : max(distance, 0), Size(std::abs(stride)))};
+}
+
+/// The offset and strides of the part of `whole` that operands 1 to 3 select.
+std::pair<int64_t, Strides> locate(const Slice& slice, const Tensor& whole, Tensors operands) {
+  const std::array types{Type::shaped_like(whole), Type::of(operands[1]), Type::of(operands[2]), Type::of(operands[3])};
+  const std::array pointers{types.data(), &types[1], &types[2], &types[3]};
+  Strides strides = row_major_strides(whole.shape());
+  const int64_t offset = slice.narrow(Types(pointers), strides);
+  return {offset, std::move(strides)};
 }
 
 }  // namespace
@@ -74,14 +84,31 @@ Type Slice::infer(Types operands) const {
 }
 
 void Slice::reference(Tensors operands, Tensor& out) const {
-  const std::array types{Type::shaped_like(operands[0]), Type::of(operands[1]), Type::of(operands[2]),
-                         Type::of(operands[3])};
-  const std::array pointers{types.data(), &types[1], &types[2], &types[3]};
-  Strides strides = row_major_strides(operands[0].shape());
-  const int64_t offset = narrow(Types(pointers), strides);
+  const auto [offset, strides] = locate(*this, operands[0], operands);
   const size_t size = size_of(out.dtype());
   copy_strided(out.shape(), size, operands[0].bytes() + offset * size, strides, out.bytes(),
                row_major_strides(out.shape()));
+}
+
+Value Slice::grad(const Backward& at) const {
+  return emit(Unslice{*this}, {at.dy(), at.x(1), at.x(2), at.x(3), shape_of(at.x())});
+}
+
+Type Unslice::infer(Types operands) const {
+  Type whole(operands[0].dtype, list_entries(operands[4], "the shape"));
+  const std::array<const Type*, 4> sliced{&whole, &operands[1], &operands[2], &operands[3]};
+  const Dims part = slice.infer(Types(sliced)).shape;
+  require(std::ranges::equal(part, operands[0].shape, std::not_fn(differ)), operands[0].shape,
+          " does not fill a slice of shape ", part);
+  return whole;
+}
+
+void Unslice::reference(Tensors operands, Tensor& out) const {
+  const Tensor& part = operands[0];
+  const auto [offset, strides] = locate(slice, out, operands);
+  const size_t size = size_of(out.dtype());
+  std::fill_n(out.bytes(), out.byte_size(), std::byte{0});
+  copy_strided(part.shape(), size, part.bytes(), row_major_strides(part.shape()), out.bytes() + offset * size, strides);
 }
 
 Value slice(Value x, Axes axes, Value starts, Value ends, Value steps) {

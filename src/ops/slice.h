@@ -29,6 +29,18 @@ struct Slice {
   Use use(size_t operand) const { return operand > 0 ? Use::sizes : Use::data; }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  Value grad(const Backward& at) const;
+};
+
+/// The transpose of a Slice: zeros of the shape in operand 4, with operand 0 in the part that operands 1 to 3 select.
+struct Unslice {
+  static constexpr std::string_view name = "unslice";
+  Slice slice;
+
+  Attributes attributes() const { return slice.attributes(); }
+  Use use(size_t operand) const { return slice.use(operand); }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
 };
 
 /// Without `steps`, all are 1.

@@ -4,6 +4,8 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "ops/binary.h"
+#include "ops/reduce.h"
 
 namespace sampan::ir {
 
@@ -25,5 +27,7 @@ void Softmax::reference(Tensors operands, Tensor& out) const {
   }
   store(values, out);
 }
+
+Value Softmax::grad(const Backward& at) const { return at.y() * (at.dy() - sum(at.dy() * at.y(), {axis})); }
 
 }  // namespace sampan::ir

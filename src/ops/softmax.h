@@ -12,6 +12,7 @@ struct Softmax {
   Attributes attributes() const { return {{"axis", axis}}; }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  Value grad(const Backward& at) const;
 };
 
 inline Value softmax(Value x, int64_t axis = -1) { return emit(Softmax{normalize_axis(axis, x.rank())}, {x}); }

@@ -21,6 +21,7 @@ struct Transpose {
     copy_strided(out.shape(), size_of(out.dtype()), operands[0].bytes(),
                  permuted(row_major_strides(operands[0].shape()), order), out.bytes(), row_major_strides(out.shape()));
   }
+  Value grad(const Backward& at) const { return emit(Transpose{inverse(order)}, {at.dy()}); }
 };
 
 inline Value transpose(Value x, Axes order) { return emit(Transpose{std::move(order)}, {x}); }

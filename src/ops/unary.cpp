@@ -5,6 +5,8 @@
 #include <numbers>
 
 #include "base/elements.h"
+#include "ops/binary.h"
+#include "ops/select.h"
 
 namespace sampan::ir {
 namespace {
@@ -26,8 +28,10 @@ T clamp(T x, T low, T high) {
 
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
+constexpr double gelu_cubic = 0.044715;
+
 double tanh_gelu(double x) {
-  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+  return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + gelu_cubic * x * x * x)));
 }
 
 int64_t negated(int64_t x) { return static_cast<int64_t>(0 - static_cast<std::uint64_t>(x)); }
@@ -108,6 +112,54 @@ void Unary::reference(Tensors operands, Tensor& out) const {
     std::vector<int64_t> values = elements<int64_t>(operands[0]);
     for (int64_t& x : values) x = definition(function).on_integer(x, a, b);
     store(values, out);
+  }
+}
+
+Value Unary::grad(const Backward& at) const {
+  using std::numbers::inv_sqrtpi;
+  using std::numbers::sqrt2;
+  const Value x = at.x();
+  const Value y = at.y();
+  const Value dy = at.dy();
+  const Value zero = scalar_like(x, 0);
+  const auto between = [&](double low, Value v, double high, Value inside) {
+    return select(less(scalar_like(v, low), v), select(less(v, scalar_like(v, high)), inside, zero), zero);
+  };
+  switch (function) {
+    case F::abs: return dy * unary(F::sign, x);
+    case F::ceil:
+    case F::floor:
+    case F::sign: return {};
+    case F::clip: return between(a, x, b, dy);
+    case F::cos: return -dy * unary(F::sin, x);
+    case F::erf: return dy * exp(-x * x) * (2 * inv_sqrtpi);
+    case F::exp: return dy * y;
+    case F::gelu: return dy * ((unary(F::erf, x / sqrt2) + 1) * 0.5 + x * exp(x * x * -0.5) * (inv_sqrtpi / sqrt2));
+    case F::gelu_tanh: {
+      const Value square = x * x;
+      const Value t = tanh(x * (square * gelu_cubic + 1) * (sqrt2 * inv_sqrtpi));
+      return dy * (t + 1 + x * (1 - t * t) * (square * (3 * gelu_cubic) + 1) * (sqrt2 * inv_sqrtpi)) * 0.5;
+    }
+    case F::hard_sigmoid: return between(0, y, 1, dy * a);
+    case F::hard_swish: {
+      const Value ramp = hard_sigmoid(x, a, b);
+      return dy * (ramp + between(0, ramp, 1, x * a));
+    }
+    case F::leaky_relu: return select(less(zero, x), dy, dy * a);
+    case F::log: return dy / x;
+    case F::negative: return -dy;
+    case F::reciprocal: return -dy * y * y;
+    case F::relu: return select(less(zero, y), dy, zero);
+    case F::rsqrt: return dy * y * y * y * -0.5;
+    case F::sigmoid: return dy * y * (1 - y);
+    case F::silu: {
+      const Value gate = sigmoid(x);
+      return dy * (gate + y * (1 - gate));
+    }
+    case F::sin: return dy * unary(F::cos, x);
+    case F::sqrt: return dy * 0.5 / y;
+    case F::tanh: return dy * (1 - y * y);
+    default: fail<UnsupportedError>(at.node.label(), " has no gradient");
   }
 }
 

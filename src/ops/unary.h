@@ -15,6 +15,7 @@ struct Unary {
   Attributes attributes() const;
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  Value grad(const Backward& at) const;
   /// The function on one real number.
   double operator()(double x) const;
 };

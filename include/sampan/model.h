@@ -27,13 +27,16 @@ struct TensorInfo {
 };
 
 struct LoadOptions {
-  std::string device = "cpu";  ///< or "reference"
-  int threads = 0;             ///< 0: the CPUs that this process may use
-  std::string precision = "fp32";
+  std::string device = "cpu";                              ///< or "reference"
+  int threads = 0;                                         ///< 0: the CPUs that this process may use
+  std::string precision = "fp32";                          ///< or "bf16"
   bool optimize = true;                                    ///< false: apply no rule
   std::vector<std::string> disable = {};                   ///< names of rules to leave out
   bool fallback = true;                                    ///< false: an op that the device lacks is an error
   std::optional<std::size_t> memory_limit = std::nullopt;  ///< bytes of scratch for one run
+  /// With precision "bf16", the Paddle op types that may compute in bfloat16. Empty: concat, conv2d, fusion_gru,
+  /// reshape2, sum and transpose2.
+  std::vector<std::string> bfloat16_op_types = {};
 };
 
 /// One kernel of a run.
@@ -75,6 +78,13 @@ class Model {
     return run(std::vector<Tensor>(inputs), options);
   }
 
+  /// The vector-Jacobian product: by name, the gradients of the inputs `wrt`, or of all float inputs, given one
+  /// cotangent of each output's dtype and shape. The first call for a choice of inputs compiles their gradients.
+  /// Throws UnsupportedError, naming the op, if one between those inputs and the outputs has no gradient.
+  std::map<std::string, Tensor> vjp(const std::vector<Tensor>& inputs, const std::vector<Tensor>& cotangents,
+                                    const std::optional<std::vector<std::string>>& wrt = std::nullopt,
+                                    const RunOptions& options = {}) const;
+
   /// The ops left after the passes, without inputs, constants and folded shape arithmetic.
   std::vector<std::string> op_types() const;
   /// The graph after the passes, one line for each node.
@@ -89,6 +99,9 @@ class Model {
 
 /// The names that `LoadOptions::disable` accepts.
 std::vector<std::string> rule_names();
+
+/// The 30 op types that Paddle 2.6 places in bfloat16, for `LoadOptions::bfloat16_op_types`.
+std::vector<std::string> wide_bfloat16_op_types();
 
 /// The instruction set that the cpu device would use now: the best one here, capped by SAMPAN_MAX_ISA.
 std::string_view isa();

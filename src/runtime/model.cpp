@@ -47,6 +47,12 @@ std::vector<Tensor> Model::run(const std::map<std::string, Tensor>& inputs, cons
   return impl_->run(order_inputs(impl_->graph(), inputs), options);
 }
 
+std::map<std::string, Tensor> Model::vjp(const std::vector<Tensor>& inputs, const std::vector<Tensor>& cotangents,
+                                         const std::optional<std::vector<std::string>>& wrt,
+                                         const RunOptions& options) const {
+  return impl_->gradients().vjp(inputs, cotangents, wrt, options);
+}
+
 std::vector<std::string> Model::op_types() const { return sampan::op_types(impl_->graph()); }
 
 std::string Model::text() const { return to_string(impl_->graph()); }

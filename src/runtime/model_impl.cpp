@@ -12,13 +12,6 @@
 namespace sampan {
 namespace {
 
-TensorInfo describe(const std::string& name, const ir::Type& type) {
-  TensorInfo info{name, type.dtype, {}};
-  for (const ir::Size& size : type.shape)
-    info.shape.push_back(size.is_number() ? size.number() : TensorInfo::unknown_size);
-  return info;
-}
-
 void require_supported(const ir::Graph& graph, const Device& device, const std::string& device_name) {
   const auto at_binding = ir::needed_at_binding(graph);
   std::vector<std::string> lacking;
@@ -31,6 +24,7 @@ void require_supported(const ir::Graph& graph, const Device& device, const std::
 
 ir::Graph prepared(ir::Graph graph, const LoadOptions& options, const Device& device) {
   graph.remove_unused();
+  place_precision(graph, options);
   ir::optimize(graph, rule_filter(options));
   if (!options.fallback) require_supported(graph, device, options.device);
   return graph;
@@ -86,6 +80,13 @@ Model compile_model(ir::Graph graph, const LoadOptions& options) {
   Model model(std::make_shared<const Model::Impl>(std::move(graph), options));
   release_free_memory();
   return model;
+}
+
+TensorInfo describe(const std::string& name, const ir::Type& type) {
+  TensorInfo info{name, type.dtype, {}};
+  for (const ir::Size& size : type.shape)
+    info.shape.push_back(size.is_number() ? size.number() : TensorInfo::unknown_size);
+  return info;
 }
 
 std::vector<std::string> op_types(const ir::Graph& graph) {

@@ -5,12 +5,15 @@
 #include <vector>
 
 #include "runtime/executable.h"
+#include "runtime/gradients.h"
 #include "sampan/model.h"
 
 namespace sampan {
 
 /// Optimises and compiles a graph. Throws InputError or DeviceError for options that cannot be honoured.
 Model compile_model(ir::Graph graph, const LoadOptions& options);
+
+TensorInfo describe(const std::string& name, const ir::Type& type);
 
 /// The ops of a graph as `Model::op_types` lists them.
 std::vector<std::string> op_types(const ir::Graph& graph);
@@ -23,6 +26,7 @@ class Model::Impl {
   const LoadOptions& options() const { return options_; }
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
+  const Gradients& gradients() const { return gradients_; }
 
   std::vector<Tensor> run(ir::Tensors inputs, const RunOptions& options) const;
 
@@ -40,6 +44,7 @@ class Model::Impl {
   std::vector<TensorInfo> inputs_;
   std::vector<TensorInfo> outputs_;
   Executable executable_;
+  Gradients gradients_{*this};
   mutable std::mutex mutex_;
   mutable std::list<Workspace> idle_;
 };

@@ -5,6 +5,7 @@
 #include "base/machine.h"
 #include "devices/cpu/cpu_device.h"
 #include "devices/reference/reference_device.h"
+#include "passes/bfloat16.h"
 #include "passes/optimize.h"
 
 namespace sampan {
@@ -17,12 +18,20 @@ constexpr int max_threads = 1024;
 std::unique_ptr<Device> open_device(const LoadOptions& options) {
   require<InputError>(options.threads >= 0 && options.threads <= max_threads, "threads must be between 1 and ",
                       max_threads, ", not ", options.threads);
-  require<DeviceError>(options.precision == "fp32", "precision ", quote(options.precision),
-                       " is not available; use \"fp32\"");
   if (options.device == "reference") return make_reference_device();
   require<DeviceError>(options.device == "cpu", "device ", quote(options.device),
                        " is not available; use \"cpu\" or \"reference\"");
   return cpu::make_device(options.threads > 0 ? options.threads : usable_cpus(), rule_filter(options));
+}
+
+void place_precision(ir::Graph& graph, const LoadOptions& options) {
+  if (options.precision == "bf16") {
+    ir::place_bfloat16(graph, options.bfloat16_op_types);
+    return;
+  }
+  require<DeviceError>(options.precision == "fp32", "precision ", quote(options.precision),
+                       R"( is not available; use "fp32" or "bf16")");
+  require<InputError>(options.bfloat16_op_types.empty(), R"(bfloat16_op_types needs precision "bf16")");
 }
 
 ir::RuleFilter rule_filter(const LoadOptions& options) {
@@ -45,6 +54,8 @@ std::vector<std::string> rule_names() {
   }
   return names;
 }
+
+std::vector<std::string> wide_bfloat16_op_types() { return ir::wide_bfloat16_op_types(); }
 
 std::string_view isa() { return cpu::selected_isa_name(); }
 

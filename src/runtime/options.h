@@ -1,4 +1,4 @@
-// Turning LoadOptions into a device and a choice of rules.
+// Turning LoadOptions into a device, a precision and a choice of rules.
 #pragma once
 
 #include "devices/device.h"
@@ -7,8 +7,11 @@
 
 namespace sampan {
 
-/// Throws DeviceError for a device or precision that is not there, and InputError for a bad thread count.
+/// Throws DeviceError for a device that is not there, and InputError for a bad thread count.
 std::unique_ptr<Device> open_device(const LoadOptions& options);
+
+/// Moves ops to the precision that is asked for. Throws DeviceError for one that is not there.
+void place_precision(ir::Graph& graph, const LoadOptions& options);
 
 /// Throws InputError if a disabled name is no rule's.
 ir::RuleFilter rule_filter(const LoadOptions& options);

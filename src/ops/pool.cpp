@@ -61,9 +61,9 @@ std::vector<Pool::Extent> Pool::extents(size_t axis, int64_t input, int64_t outp
   all.reserve(output);
   for (int64_t i = 0; i < output; ++i) {
     const int64_t begin = i * a.stride - a.pad_before;
-    const int64_t end = std::min(begin + kernel[axis], input + a.pad_after);
+    const int64_t end = std::min(begin + kernel[axis], input + (counts_symmetric_padding ? a.pad_before : a.pad_after));
     const Range inside{std::clamp<int64_t>(begin, 0, input), std::clamp<int64_t>(end, 0, input)};
-    all.push_back({inside, pooling == Pooling::padded_average ? std::max<int64_t>(end - begin, 1) : inside.size()});
+    all.push_back({inside, std::max<int64_t>(pooling == Pooling::padded_average ? end - begin : inside.size(), 1)});
   }
   return all;
 }

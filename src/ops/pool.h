@@ -7,7 +7,7 @@ namespace sampan::ir {
 
 enum class Pooling : std::uint8_t {
   max,             ///< keeps NaN; a window that holds only padding gives minus infinity
-  average,         ///< divides by the number of input elements in the window
+  average,         ///< divides by the number of input elements in the window, and gives 0 if there are none
   padded_average,  ///< counts the padding too, but not what a ceil-mode window has beyond it
 };
 
@@ -16,10 +16,15 @@ struct Pool {
   Pooling pooling;
   Shape kernel;
   Window window;
+  /// Paddle's count for `padded_average`: as if the padding after each axis were as wide as that before it.
+  bool counts_symmetric_padding = false;
 
   std::string_view name() const { return pooling == Pooling::max ? "max_pool" : "average_pool"; }
   Attributes attributes() const {
-    return {{"kernel", kernel}, {"window", window}, {"counts_padding", pooling == Pooling::padded_average}};
+    return {{"kernel", kernel},
+            {"window", window},
+            {"counts_padding", pooling == Pooling::padded_average},
+            {"symmetric", counts_symmetric_padding}};
   }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;

@@ -4,7 +4,7 @@
 #include "ops/arg_extreme.h"
 #include "ops/cast.h"
 #include "ops/cumulative_sum.h"
-#include "ops/reduce.h"
+#include "ops/reduce_along.h"
 #include "ops/reshape.h"
 
 namespace sampan::formats::paddle {
@@ -13,9 +13,13 @@ namespace {
 using namespace ir;
 
 Value reduced(const Call& op, Reduction reduction, Value x) {
-  Axes axes = op.axes("dim");
-  if (axes.empty() || op.flag("reduce_all") || x.rank() == 0) axes = axis_range(0, x.rank());
-  return reduce(reduction, x, std::move(axes), op.flag("keep_dim") ? ReducedAxes::kept : ReducedAxes::dropped);
+  const ReducedAxes kept = op.flag("keep_dim") ? ReducedAxes::kept : ReducedAxes::dropped;
+  const Value axes = op.size_list("dim");
+  if (axes.dim(0) == 0 || op.flag("reduce_all") || x.rank() == 0) {
+    return reduce(reduction, x, axis_range(0, x.rank()), kept);
+  }
+  if (axes.is_constant()) return reduce(reduction, x, op.axes("dim"), kept);
+  return emit(ReduceAlong{reduction, kept}, {x, axes});
 }
 
 Lowering plain(Reduction reduction) {

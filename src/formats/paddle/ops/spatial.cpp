@@ -114,6 +114,24 @@ Value lower_conv_transpose(const Call& op, Value x) {
   return emit(std::move(fixed), {x, weight});
 }
 
+Window pool_window(const Call& op, Value x, const Shape& kernel) {
+  Window window = read_window(op, kernel.size());
+  const bool rounds_up = op.flag("ceil_mode");
+  if (rounds_up && window.padding == Padding::given) window.padding = Padding::given_ceil;
+  for (size_t a = 0; a < kernel.size(); ++a) {
+    WindowAxis& axis = window.axes[a];
+    // With a smaller stride the padded windows fit exactly, and there is nothing to round.
+    require<UnsupportedError>(!rounds_up || window.padding != Padding::same || axis.stride <= kernel[a],
+                              "ceil_mode with SAME padding is not supported for a stride above the kernel size");
+    // Paddle's division rounds towards zero, so an input that is less than a stride too short still gets one window.
+    const Size lack = Size(kernel[a]) - x.shape()[a + 2] - axis.pad_before - axis.pad_after;
+    if (window.padding == Padding::given && lack.is_number() && lack.number() > 0 && lack.number() < axis.stride) {
+      axis.pad_after += lack.number();
+    }
+  }
+  return window;
+}
+
 Value lower_pool(const Call& op, Value x) {
   const bool is_max = op.choice("pooling_type", {"max", "avg"}) == "max";
   const size_t rank = spatial_rank(x);
@@ -123,15 +141,10 @@ Value lower_pool(const Call& op, Value x) {
     return reduce(is_max ? Reduction::max : Reduction::mean, x, axis_range(2, x.rank()));
   }
   if (op.flag("adaptive")) return emit(AdaptivePool{is_max ? Pooling::max : Pooling::average, kernel}, {x});
-  Window window = read_window(op, rank);
-  if (op.flag("ceil_mode") && window.padding == Padding::given) window.padding = Padding::given_ceil;
-  for (size_t a = 0; op.flag("ceil_mode") && window.padding == Padding::same && a < rank; ++a) {
-    // Otherwise the padded windows fit exactly, and there is nothing to round.
-    require<UnsupportedError>(kernel[a] >= window.axes[a].stride,
-                              "ceil_mode with SAME padding is not supported for a stride above the kernel size");
-  }
   const Pooling average = op.flag("exclusive", true) ? Pooling::average : Pooling::padded_average;
-  return emit(Pool{is_max ? Pooling::max : average, kernel, std::move(window)}, {x});
+  Pool pool{is_max ? Pooling::max : average, kernel, pool_window(op, x, kernel)};
+  pool.counts_symmetric_padding = pool.pooling == Pooling::padded_average;
+  return emit(std::move(pool), {x});
 }
 
 /// The scale of each spatial axis as float32, or none.

@@ -18,7 +18,8 @@ class Node;
 /// The op of the model file that a node came from. Nodes made from one op share one Origin.
 struct Origin {
   std::string op_type;
-  std::string name;  ///< of its first output
+  std::string name;              ///< of its first output
+  std::string legacy_type = {};  ///< what options that name Paddle ops call it, such as "reshape2" for PIR's "reshape"
 };
 
 std::string to_string(const Origin& origin);

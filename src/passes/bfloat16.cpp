@@ -137,7 +137,7 @@ size_t place_bfloat16(Graph& graph, const std::vector<std::string>& enabled) {
   graph.remove_unused();
   FileOps ops = collect_ops(graph);
   for (auto& [origin, op] : ops) {
-    op.is_marked = op.stays_float32() && std::ranges::count(types, origin->op_type) > 0;
+    op.is_marked = op.stays_float32() && std::ranges::count(types, origin->legacy_type) > 0;
   }
   find_orphans(ops);
 

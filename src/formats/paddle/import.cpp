@@ -85,7 +85,8 @@ class Importer {
   void add_operation(const Operation& operation) {
     const OpMapping& mapping = *find_mapping(program_.writer.format, operation.type);
     const std::span<const VariableId> first = output(operation, mapping, 0);
-    const ir::Origin origin{operation.type, first.empty() ? "" : program_.variables[first[0]].name};
+    const ir::Origin origin{operation.type, first.empty() ? "" : program_.variables[first[0]].name,
+                            mapping.legacy_type(program_.writer.format, operation.type)};
     const OriginScope scope(graph_, origin);
     blaming(origin, [&] {
       const Results results =
@@ -149,7 +150,8 @@ std::vector<Value> add_op(ir::Graph& graph, std::string_view type, std::vector<A
       require(value && &value.graph() == &graph, "the input ", quote(argument.name), " is not a value of this graph");
     }
   }
-  const OriginScope scope(graph, {std::string(type), text("%", graph.nodes().size())});
+  const OriginScope scope(
+      graph, {std::string(type), text("%", graph.nodes().size()), mapping->legacy_type(writer.format, type)});
   std::vector<Value> outputs;
   for (const auto& slot : mapping->lower(Call(graph, *mapping, writer, std::move(inputs), attributes)).slots) {
     outputs.insert(outputs.end(), slot.begin(), slot.end());

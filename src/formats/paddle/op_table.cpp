@@ -54,6 +54,14 @@ OpMapping::OpMapping(std::string_view legacy, std::string_view pir, std::string_
       attributes(split_spellings(renames)),
       lower(std::move(lower)) {}
 
+std::string OpMapping::legacy_type(Format format, std::string_view type) const {
+  if (format == Format::legacy) return std::string(type);
+  if (legacy_types.empty()) return {};
+  if (type.ends_with('_')) type.remove_suffix(1);
+  const auto position = static_cast<size_t>(std::ranges::find(pir_types, type) - pir_types.begin());
+  return std::string(legacy_types[std::min(position, legacy_types.size() - 1)]);
+}
+
 const OpMappings& op_table() {
   static const OpMappings table = [] {
     OpMappings all;

@@ -42,6 +42,9 @@ struct OpMapping {
   OpMapping(std::string_view legacy, std::string_view pir, std::string_view signature, Lowering lower,
             std::string_view renames = {});
 
+  /// The legacy name of one of the row's types; PIR types correspond by position. Empty if there is none.
+  std::string legacy_type(Format format, std::string_view type) const;
+
   std::vector<std::string_view> legacy_types;
   std::vector<std::string_view> pir_types;
   std::vector<Names> inputs;

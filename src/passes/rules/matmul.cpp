@@ -65,6 +65,21 @@ void add_scale_rules(Rules& rules) {
       {"matmul_scale_fuse_pass", product * s, [=](const Match& m) { return with_factor(m[product], number(m)); }});
   rules.push_back(
       {"matmul_scale_fuse_pass", product / s, [=](const Match& m) { return with_factor(m[product], 1 / number(m)); }});
+
+  // One Paddle op may end in a reshape (`mul`) or in a transpose and a reshape (`matmul` with several heads).
+  const auto redone_on = [](Value old, Value operand) {
+    std::vector<Value> operands = old.node().operands();
+    operands[0] = operand;
+    return operand ? emit(old.node().op(), std::move(operands)) : Value();
+  };
+  const Pattern reshaped = op<Reshape>({product});
+  rules.push_back({"matmul_scale_fuse_pass", reshaped * s,
+                   [=](const Match& m) { return redone_on(m[reshaped], with_factor(m[product], number(m))); }});
+  const Pattern permuted = op<Transpose>({product});
+  const Pattern joined = op<Reshape>({permuted});
+  rules.push_back({"matmul_scale_fuse_pass", joined * s, [=](const Match& m) {
+                     return redone_on(m[joined], redone_on(m[permuted], with_factor(m[product], number(m))));
+                   }});
 }
 
 void add_operand_rules(Rules& rules, size_t side) {
@@ -100,7 +115,8 @@ void add_operand_rules(Rules& rules, size_t side) {
 
 void add_result_rule(Rules& rules) {
   const Axes heads_inward{0, 2, 1, 3};
-  const Pattern product = op<MatMul>().where([](Value v) { return op_of(v).out_view.empty(); });
+  const Pattern product =
+      op<MatMul>().where([](Value v) { return op_of(v).out_view.empty() && v.dtype() != DType::int8; });
   const Pattern permuted =
       op<Transpose>({product}).where([=](Value v) { return v.producer<Transpose>()->order == heads_inward; });
   rules.push_back({"matmul_transpose_reshape_mkldnn_fuse_pass", op<Reshape>({permuted}), [=](const Match& m) {

@@ -3,5 +3,7 @@
 
 #include "sampan/dtype.h"
 #include "sampan/error.h"
+#include "sampan/graph.h"
 #include "sampan/model.h"
+#include "sampan/ops.h"
 #include "sampan/tensor.h"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include <nanobind/nanobind.h>
@@ -11,6 +12,17 @@ namespace nb = nanobind;
 /// Text from a model file need not be valid UTF-8.
 nb::str to_str(std::string_view text);
 
+inline std::span<const std::byte> contents(const nb::bytes& bytes) {
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
+}
+
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release release;
+  return work();
+}
+
+void bind_graph(nb::module_& module);
 void bind_model(nb::module_& module);
 
 }  // namespace sampan::python

@@ -12,10 +12,6 @@
 namespace sampan::python {
 namespace {
 
-std::span<const std::byte> contents(const nb::bytes& bytes) {
-  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
-}
-
 nb::list describe(const std::vector<TensorInfo>& infos) {
   nb::list list;
   for (const TensorInfo& info : infos)
@@ -23,15 +19,20 @@ nb::list describe(const std::vector<TensorInfo>& infos) {
   return list;
 }
 
-template <class Work>
-auto without_gil(Work work) {
-  const nb::gil_scoped_release release;
-  return work();
-}
-
 nb::list run(const Model& model, const std::vector<Array>& inputs) {
   const std::vector<Tensor> tensors = borrow(inputs);
   return to_arrays(without_gil([&] { return model.run(tensors); }));
+}
+
+nb::dict vjp(const Model& model, const std::vector<Array>& inputs, const std::vector<Array>& cotangents,
+             const std::optional<std::vector<std::string>>& wrt) {
+  const std::vector<Tensor> primal = borrow(inputs);
+  const std::vector<Tensor> seeds = borrow(cotangents);
+  nb::dict gradients;
+  for (auto& [name, gradient] : without_gil([&] { return model.vjp(primal, seeds, wrt); })) {
+    gradients[to_str(name)] = to_array(std::move(gradient));
+  }
+  return gradients;
 }
 
 nb::list profile(const Model& model, const std::vector<Array>& inputs) {
@@ -52,6 +53,7 @@ void bind_model(nb::module_& module) {
       .def_rw("device", &LoadOptions::device)
       .def_rw("threads", &LoadOptions::threads)
       .def_rw("precision", &LoadOptions::precision)
+      .def_rw("bfloat16_op_types", &LoadOptions::bfloat16_op_types)
       .def_rw("optimize", &LoadOptions::optimize)
       .def_rw("disable", &LoadOptions::disable)
       .def_rw("fallback", &LoadOptions::fallback)
@@ -69,6 +71,7 @@ void bind_model(nb::module_& module) {
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("run", run)
+      .def("vjp", vjp, nb::arg(), nb::arg(), nb::arg().none())
       .def("profile", profile)
       .def("op_types", &Model::op_types)
       .def("text", &Model::text);

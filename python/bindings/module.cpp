@@ -5,7 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
-#include "sampan/sampan.h"
+#include "sampan/model.h"
 
 namespace sampan::python {
 namespace {
@@ -44,5 +44,7 @@ NB_MODULE(_core, module) {
   module.def("version", sampan::version);
   module.def("isa", sampan::isa);
   module.def("rule_names", sampan::rule_names);
+  module.def("wide_bfloat16_op_types", sampan::wide_bfloat16_op_types);
   sampan::python::bind_model(module);
+  sampan::python::bind_graph(module);
 }

@@ -1,6 +1,8 @@
 """Sampan runs PaddlePaddle inference models on the CPU, small and fast."""
 
-from sampan._core import isa, rule_names, version
+from sampan import ops
+from sampan._core import isa, rule_names, version, wide_bfloat16_op_types
+from sampan._operands import Variable
 from sampan.errors import (
     CancelledError,
     DeviceError,
@@ -11,6 +13,7 @@ from sampan.errors import (
     OperandError,
     UnsupportedError,
 )
+from sampan.graph import Graph, NodeInfo
 from sampan.model import Model, ProfileEntry, TensorInfo, load, load_memory
 
 __version__ = version()
@@ -20,15 +23,20 @@ __all__ = [
     "DTypeError",
     "DeviceError",
     "Error",
+    "Graph",
     "InputError",
     "Model",
     "ModelError",
+    "NodeInfo",
     "OperandError",
     "ProfileEntry",
     "TensorInfo",
     "UnsupportedError",
+    "Variable",
     "isa",
     "load",
     "load_memory",
+    "ops",
     "rule_names",
+    "wide_bfloat16_op_types",
 ]

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from sampan.errors import DTypeError
 
@@ -24,6 +24,18 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     except ImportError:
         return np.dtype(np.uint16)
     return np.dtype(ml_dtypes.bfloat16)
+
+
+def dtype_name(dtype: DTypeLike) -> str:
+    """Sampan's name for a NumPy dtype, or for "bfloat16"."""
+    name = dtype if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype).name
+    if name != "bfloat16" and np.dtype(dtype).newbyteorder("=") not in _NATIVE:
+        raise DTypeError(f"Sampan has no dtype {name}")
+    return "bfloat16" if name == "uint16" else name
+
+
+def known_sizes(shape: list[int]) -> tuple[int | None, ...]:
+    return tuple(None if size < 0 else size for size in shape)
 
 
 def to_native(value: ArrayLike) -> Array:

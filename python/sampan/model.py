@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sampan import _core
-from sampan._arrays import Array, from_native, numpy_dtype, to_native
+from sampan._arrays import Array, from_native, known_sizes, numpy_dtype, to_native
 from sampan.errors import DTypeError, InputError
 
 Inputs = Mapping[str, ArrayLike] | Sequence[ArrayLike]
@@ -52,6 +52,25 @@ class Model:
     def run(self, inputs: Inputs) -> list[Array]:
         """Run on arrays given by name, or as a list in input order; return new row-major arrays in output order."""
         return [from_native(output) for output in self._native.run(self._feed(inputs))]
+
+    def vjp(
+        self, inputs: Inputs, cotangents: Sequence[ArrayLike], wrt: Iterable[str] | None = None
+    ) -> dict[str, Array]:
+        """The vector-Jacobian product: by name, the gradients of the inputs `wrt`, or of all float inputs.
+
+        `cotangents` has an array of the dtype and shape of each output. The first call for a choice of inputs compiles
+        their gradients; an op without one, between those inputs and the outputs, raises `UnsupportedError`.
+        """
+        if not isinstance(cotangents, list | tuple):
+            raise InputError(
+                f"cotangents must be a list with an array for each output, not {type(cotangents).__name__}"
+            )
+        try:
+            seeds = [to_native(cotangent) for cotangent in cotangents]
+        except DTypeError as error:
+            raise InputError(f"a cotangent {error}") from None
+        gradients = self._native.vjp(self._feed(inputs), seeds, None if wrt is None else as_names(wrt))
+        return {info.name: from_native(gradients[info.name]) for info in self._inputs if info.name in gradients}
 
     def profile(self, inputs: Inputs) -> list[ProfileEntry]:
         """Run once and say where the time went, kernel by kernel."""
@@ -106,20 +125,23 @@ def load(
     memory_limit: int | None = None,
     *,
     parameters: Path | None = None,
+    bfloat16_op_types: Iterable[str] = (),
 ) -> Model:
     """Load a model from a folder, a program file or a path prefix.
 
     Args:
         device: "cpu", or "reference" for the slow and plain oracle.
         threads: by default, the CPUs that this process may use.
-        precision: what float32 models compute in.
+        precision: what float32 models compute in: "fp32" or "bf16".
         optimize: False applies no rule.
         disable: names of rules to leave out; see `rule_names`.
         fallback: False makes an op that the device lacks an error.
         memory_limit: bytes of scratch memory for one run.
         parameters: the parameter file, if `path` is a program file and the two are not named alike.
+        bfloat16_op_types: with "bf16", the Paddle op types that may compute in bfloat16, such as
+            `wide_bfloat16_op_types()`. By default concat, conv2d, fusion_gru, reshape2, sum and transpose2.
     """
-    options = load_options(device, threads, precision, optimize, disable, fallback, memory_limit)
+    options = load_options(device, threads, precision, optimize, disable, fallback, memory_limit, bfloat16_op_types)
     if parameters is None:
         return Model(_core.Model.load(os.fspath(path), options))
     return Model(_core.Model.load_files(os.fspath(path), os.fspath(parameters), options))
@@ -127,7 +149,7 @@ def load(
 
 def load_memory(program: bytes, parameters: bytes = b"", **options: Any) -> Model:
     """Load the contents of a program file and a combined parameter file, with the options of `load`."""
-    return Model(_core.Model.load_memory(_as_bytes(program), _as_bytes(parameters), load_options(**options)))
+    return Model(_core.Model.load_memory(as_bytes(program), as_bytes(parameters), load_options(**options)))
 
 
 def load_options(
@@ -138,6 +160,7 @@ def load_options(
     disable: Iterable[str] = (),
     fallback: bool = True,
     memory_limit: int | None = None,
+    bfloat16_op_types: Iterable[str] = (),
 ) -> _core.LoadOptions:
     if threads is not None and not 1 <= threads < 2**31:
         raise InputError(f"threads must be a positive number or None, not {threads}")
@@ -147,23 +170,25 @@ def load_options(
     options.device = device
     options.threads = threads or 0
     options.precision = precision
+    options.bfloat16_op_types = as_names(bfloat16_op_types)
     options.optimize = bool(optimize)
-    options.disable = [disable] if isinstance(disable, str) else list(disable)
+    options.disable = as_names(disable)
     options.fallback = bool(fallback)
     if memory_limit is not None:
         options.memory_limit = int(memory_limit)
     return options
 
 
-def _as_bytes(data: bytes) -> bytes:
+def as_names(names: Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def as_bytes(data: bytes) -> bytes:
     return data if isinstance(data, bytes) else bytes(memoryview(data))
 
 
 def _describe(infos: list[tuple[str, str, list[int]]]) -> tuple[TensorInfo, ...]:
-    return tuple(
-        TensorInfo(name, numpy_dtype(dtype), tuple(None if size < 0 else size for size in shape))
-        for name, dtype, shape in infos
-    )
+    return tuple(TensorInfo(name, numpy_dtype(dtype), known_sizes(shape)) for name, dtype, shape in infos)
 
 
 def _signature(info: TensorInfo) -> str:

@@ -89,10 +89,12 @@ TensorInfo describe(const std::string& name, const ir::Type& type) {
   return info;
 }
 
+bool is_listed(const ir::Node& node) { return !node.is_leaf() && node.op().as<ir::Sizes>() == nullptr; }
+
 std::vector<std::string> op_types(const ir::Graph& graph) {
   std::vector<std::string> names;
   for (const ir::Node& node : graph.nodes()) {
-    if (!node.is_leaf() && node.op().as<ir::Sizes>() == nullptr) names.emplace_back(node.op().name());
+    if (is_listed(node)) names.emplace_back(node.op().name());
   }
   return names;
 }

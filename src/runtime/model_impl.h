@@ -15,6 +15,9 @@ Model compile_model(ir::Graph graph, const LoadOptions& options);
 
 TensorInfo describe(const std::string& name, const ir::Type& type);
 
+/// Whether a node is an op that users see: not an input, a constant or shape arithmetic.
+bool is_listed(const ir::Node& node);
+
 /// The ops of a graph as `Model::op_types` lists them.
 std::vector<std::string> op_types(const ir::Graph& graph);
 

@@ -36,8 +36,9 @@ target_compile_features(sampan PUBLIC cxx_std_20)
 target_compile_definitions(sampan PRIVATE SAMPAN_VERSION="${PROJECT_VERSION}")
 target_include_directories(sampan INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(sampan PUBLIC Threads::Threads PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-target_precompile_headers(sampan PRIVATE <algorithm> <cmath> <filesystem> <map> src/graph/graph.h)
-include(cmake/Kernels.cmake OPTIONAL)
+target_precompile_headers(sampan PRIVATE <algorithm> <array> <charconv> <cmath> <filesystem> <functional> <list> <map> <memory>
+                          <mutex> <optional> <span> <string> <unordered_map> <unordered_set> <variant> <vector>)
+include(cmake/Kernels.cmake)
 
 if(SAMPAN_PYTHON)
   add_subdirectory(python)

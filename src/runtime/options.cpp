@@ -4,6 +4,7 @@
 
 #include "base/machine.h"
 #include "devices/cpu/cpu_device.h"
+#include "devices/cpu/isa.h"
 #include "devices/reference/reference_device.h"
 #include "passes/bfloat16.h"
 #include "passes/optimize.h"
@@ -47,16 +48,17 @@ ir::RuleFilter rule_filter(const LoadOptions& options) {
 
 std::vector<std::string> rule_names() {
   std::vector<std::string> names;
-  for (const ir::Rules* rules : {&ir::simplifying_rules(), &ir::fusing_rules(), &cpu::lowering_rules()}) {
-    for (const ir::Rule& rule : *rules) {
-      if (std::ranges::count(names, rule.name) == 0) names.emplace_back(rule.name);
-    }
-  }
+  const auto add = [&](std::string_view name) {
+    if (std::ranges::count(names, name) == 0) names.emplace_back(name);
+  };
+  for (const ir::Rules* rules : {&ir::simplifying_rules(), &ir::fusing_rules()})
+    std::ranges::for_each(*rules, add, &ir::Rule::name);
+  std::ranges::for_each(cpu::switch_names(), add);
   return names;
 }
 
 std::vector<std::string> wide_bfloat16_op_types() { return ir::wide_bfloat16_op_types(); }
 
-std::string_view isa() { return cpu::selected_isa_name(); }
+std::string_view isa() { return cpu::selected_isa().name; }
 
 }  // namespace sampan

@@ -1,16 +1,115 @@
 #include "devices/cpu/cpu_device.h"
 
-#include "devices/reference/reference_device.h"
+#include <algorithm>
+
+#include "devices/cpu/isa.h"
+#include "devices/cpu/layout.h"
+#include "devices/cpu/lowering.h"
+#include "devices/cpu/operators/operators.h"
+#include "devices/cpu/runner.h"
+#include "ops/concat.h"
 
 namespace sampan::cpu {
+namespace {
 
-std::unique_ptr<Device> make_device(int, ir::RuleFilter) { return make_reference_device(); }
+constexpr std::string_view depth_first = "depth_first";
+constexpr std::string_view write_into_concat = "write_into_concat";
 
-const ir::Rules& lowering_rules() {
-  static const ir::Rules rules;
-  return rules;
+using Step = ir::Specializer::Step;
+
+ir::Graph lowered(ir::Graph graph, const ir::RuleFilter& is_allowed) {
+  lower(graph, is_allowed);
+  return graph;
 }
 
-std::string_view selected_isa_name() { return "none"; }
+bool is_empty(const ir::Type& type) { return std::ranges::count(type.shape, 0) > 0; }
+
+class CpuProgram final : public Program {
+ public:
+  CpuProgram(ir::Graph graph, const Target& target, std::shared_ptr<ThreadPool> pool)
+      : kernels_(target.kernels),
+        pool_(std::move(pool)),
+        may_chain_(target.is_allowed(depth_first)),
+        graph_(lowered(std::move(graph), target.is_allowed)),
+        specializer_(graph_),
+        joins_(specializer_.values().size()) {
+    for (const Step& step : specializer_.steps()) {
+      operators_.push_back(step.runs_at_binding ? nullptr : make_operator(*step.node, target));
+      if (step.runs_at_binding || step.node->op().as<ir::Concat>() == nullptr || !target.is_allowed(write_into_concat))
+        continue;
+      for (const size_t slot : step.operands) {
+        if (joins_[slot] == nullptr) joins_[slot] = &step;
+      }
+    }
+  }
+
+  std::unique_ptr<Binding> bind(ir::Tensors inputs) const override {
+    const ir::Specializer::Facts facts = specializer_.specialize(inputs);
+    Binder binder(kernels_, specializer_, facts, joins_);
+    for (size_t i = 0; i < operators_.size(); ++i) {
+      const Step& step = specializer_.steps()[i];
+      binder.begin(step);
+      if (!step.runs_at_binding) ir::blaming(*step.node, [&] { bind(step, operators_[i], binder, facts); });
+    }
+    std::vector<ir::Type> output_types;
+    for (const size_t slot : specializer_.output_slots()) {
+      const View view = binder.view_of(slot);
+      const size_t index = output_types.size();
+      if (view.count() > 0 && !binder.claim_as_output(view, index)) add_copy(binder, view, binder.output(view, index));
+      output_types.push_back(facts.type(slot));
+    }
+    return std::make_unique<Runner>(std::move(binder).finish(), std::move(output_types), *pool_, may_chain_);
+  }
+
+ private:
+  /// Kernels never meet an empty tensor.
+  static void bind(const Step& step, const Operator& own, Binder& binder, const ir::Specializer::Facts& facts) {
+    const auto holds_nothing = [&](size_t slot) { return is_empty(facts.type(slot)); };
+    if (std::ranges::all_of(step.results, holds_nothing)) {
+      for (size_t r = 0; r < step.results.size(); ++r) binder.dense_result(row_major(binder.result_type(r).rank()), r);
+      return;
+    }
+    bool reads_nothing = false;
+    for (size_t i = 0; i < step.operands.size() && step.node->op().as<ir::Concat>() == nullptr; ++i) {
+      reads_nothing = reads_nothing || (step.node->op().use(i) == ir::Use::data && holds_nothing(step.operands[i]));
+    }
+    own && !reads_nothing ? own(binder) : bind_reference(binder);
+  }
+
+  const Kernels& kernels_;
+  std::shared_ptr<ThreadPool> pool_;
+  bool may_chain_;
+  ir::Graph graph_;
+  ir::Specializer specializer_;
+  std::vector<const Step*> joins_;
+  std::vector<Operator> operators_;  ///< by step; empty where the op's reference runs
+};
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(int threads, ir::RuleFilter is_allowed)
+      : target_{*selected_isa().kernels, std::move(is_allowed)}, pool_(std::make_shared<ThreadPool>(threads)) {}
+
+  bool supports(const ir::Node& node) const override { return has_operator(node); }
+  std::unique_ptr<Program> compile(ir::Graph piece) const override {
+    return std::make_unique<CpuProgram>(std::move(piece), target_, pool_);
+  }
+
+ private:
+  Target target_;
+  std::shared_ptr<ThreadPool> pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_device(int threads, ir::RuleFilter is_allowed) {
+  return std::make_unique<CpuDevice>(threads, std::move(is_allowed));
+}
+
+std::vector<std::string_view> switch_names() {
+  std::vector<std::string_view> names{write_into_concat, depth_first};
+  for (const ir::Rule& rule : lowering_rules()) names.push_back(rule.name);
+  return names;
+}
 
 }  // namespace sampan::cpu

@@ -5,11 +5,10 @@
 
 namespace sampan::cpu {
 
+/// Uses the kernels of `selected_isa()`.
 std::unique_ptr<Device> make_device(int threads, ir::RuleFilter is_allowed);
 
-/// The rules that fuse ops into the endings of this device's kernels.
-const ir::Rules& lowering_rules();
-
-std::string_view selected_isa_name();
+/// The names that `is_allowed` is asked about: the lowering rules, and choices such as running depth first.
+std::vector<std::string_view> switch_names();
 
 }  // namespace sampan::cpu

@@ -1,0 +1,92 @@
+#include "devices/cpu/binder.h"
+
+#include "ops/concat.h"
+
+namespace sampan::cpu {
+
+Binder::Binder(const Kernels& kernels, const ir::Specializer& specializer, const ir::Specializer::Facts& facts,
+               std::span<const Step* const> joins)
+    : kernels_(kernels), specializer_(specializer), facts_(facts), joins_(joins), views_(specializer.values().size()) {
+  work_.tasks.reserve(specializer.steps().size() + 8);
+}
+
+View Binder::add_buffer(Buffer buffer, DType dtype, Shape shape, const Axes& order) {
+  View view{work_.buffers.size(), 0, dtype, std::move(shape), {}};
+  view.strides = dense_strides(view.shape, order);
+  buffer.bytes = view.count() * view.element_size();
+  if (buffer.kind == Buffer::Kind::scratch && order == channels_last()) {
+    buffer.rows = view.shape[2];
+    buffer.row_bytes = view.strides[2] * view.element_size();
+  }
+  work_.buffers.push_back(buffer);
+  return view;
+}
+
+View Binder::temporary(DType dtype, Shape shape, const Axes& order) {
+  return add_buffer({}, dtype, std::move(shape), order);
+}
+
+View Binder::view_of(size_t slot) {
+  std::optional<View>& view = views_[slot];
+  if (view) return *view;
+  // No task makes it, so it is an input, a constant or a result of binding.
+  const ir::Value value = specializer_.values()[slot];
+  Buffer buffer{Buffer::Kind::input, slot};
+  if (value.producer<ir::Input>() == nullptr) {
+    buffer = {Buffer::Kind::fixed, work_.fixed.size()};
+    work_.fixed.push_back(value.is_constant() ? value.tensor() : facts_.tensor(slot));
+  }
+  const ir::Type& type = facts_.type(slot);
+  return view.emplace(add_buffer(buffer, type.dtype, to_shape(type.shape), row_major(type.rank())));
+}
+
+View Binder::dense_result(const Axes& order, size_t i) {
+  return views_[step_->results[i]].emplace(temporary(result_type(i).dtype, to_shape(result_type(i).shape), order));
+}
+
+View Binder::place(size_t slot, const Axes& order) {
+  const ir::Type& type = facts_.type(slot);
+  if (const Step* join = joins_[slot]) {
+    const std::optional<View>& placed = views_[join->results[0]];
+    const View joined = placed ? *placed : place(join->results[0], order);
+    if (joined.strides[order.back()] == 1) {
+      const int axis = join->node->op().as<ir::Concat>()->axis;
+      int64_t start = 0;
+      for (size_t i = 0; join->operands[i] != slot; ++i) start += facts_.type(join->operands[i]).shape[axis].number();
+      return views_[slot].emplace(joined.part(axis, {start, start + type.shape[axis].number()}));
+    }
+  }
+  return views_[slot].emplace(temporary(type.dtype, to_shape(type.shape), order));
+}
+
+Access Binder::by_image(const View& view, std::optional<RowMap> rows) const {
+  const Buffer& buffer = work_.buffers[view.buffer];
+  const int64_t size = view.element_size();
+  const int64_t last_in_row =
+      view.offset + (view.shape[3] - 1) * view.strides[3] + (view.shape[1] - 1) * view.strides[1];
+  const bool follows_rows = view.shape[2] == buffer.rows && view.strides[2] * size == buffer.row_bytes &&
+                            view.strides[0] * size == buffer.rows * buffer.row_bytes && view.strides[3] >= 0 &&
+                            view.strides[1] >= 0 && last_in_row * size < buffer.row_bytes;
+  return {view.buffer, view.offset * size, view.strides[0] * size, follows_rows ? rows : std::nullopt};
+}
+
+void Binder::add(Task task) {
+  task.node = step_->node;
+  work_.tasks.push_back(std::move(task));
+}
+
+bool Binder::claim_as_output(const View& view, size_t index) {
+  Buffer& buffer = work_.buffers[view.buffer];
+  if (buffer.kind != Buffer::Kind::scratch || view.count() * view.element_size() != buffer.bytes ||
+      !view.is_dense(row_major(view.rank())))
+    return false;
+  buffer.kind = Buffer::Kind::output;
+  buffer.index = index;
+  return true;
+}
+
+View Binder::output(const View& like, size_t index) {
+  return add_buffer({Buffer::Kind::output, index}, like.dtype, like.shape, row_major(like.rank()));
+}
+
+}  // namespace sampan::cpu

@@ -1,0 +1,68 @@
+#include "devices/cpu/chain.h"
+
+#include <algorithm>
+
+namespace sampan::cpu {
+
+std::array<Range, Chain::max_length> Chain::totals(Range rows) const {
+  std::array<Range, max_length> all{};
+  for (size_t i = 0; i < links.size(); ++i) {
+    Range hull = links[i].is_internal ? Range{INT64_MAX, 0} : rows;
+    for (const auto& [reader, map] : links[i].readers) {
+      if (all[reader].empty()) continue;
+      hull = {std::min(hull.begin, map.first(all[reader].begin)), std::max(hull.end, map.end(all[reader].end))};
+    }
+    const int64_t height = links[i].task->rows;
+    all[i] = {std::clamp<int64_t>(hull.begin, 0, height), std::min(hull.end, height)};
+  }
+  return all;
+}
+
+Chain::Bounds Chain::frontier(int64_t end) const {
+  Bounds ends{};
+  for (size_t i = 0; i < links.size(); ++i) {
+    int64_t needed = links[i].is_internal ? INT64_MIN : end;
+    for (const auto& [reader, map] : links[i].readers) needed = std::max(needed, map.end(ends[reader]));
+    ends[i] = round_up(needed, links[i].task->granule);
+  }
+  return ends;
+}
+
+void Chain::walk(Range rows, FunctionRef<void(size_t, Range)> run) const {
+  std::array<Range, max_length> left = totals(rows);
+  const int64_t band = links.front().task->granule;
+  // Starting above the first row lets the early links fill their halos band by band, so rings need no extra room.
+  int64_t end = rows.begin / band * band;
+  const auto has_started = [&](const Bounds& ends) {
+    for (size_t i = 0; i < links.size(); ++i) {
+      if (ends[i] > left[i].begin) return true;
+    }
+    return false;
+  };
+  while (has_started(frontier(end))) end -= band;
+  while (end < rows.end) {
+    end += band;
+    const Bounds ends = frontier(end);
+    for (size_t i = links.size(); i-- > 0;) {
+      const Range next{left[i].begin, std::min(ends[i], left[i].end)};
+      if (next.empty()) continue;
+      run(i, next);
+      left[i].begin = next.end;
+    }
+  }
+}
+
+void Chain::measure_rings(Range rows, std::span<int64_t> needed) const {
+  std::array<Range, max_length> left = totals(rows);
+  const std::array<Range, max_length> all = left;
+  walk(rows, [&](size_t i, Range band) {
+    int64_t oldest = band.begin;
+    for (const auto& [reader, map] : links[i].readers) {
+      if (!left[reader].empty()) oldest = std::min(oldest, map.first(left[reader].begin));
+    }
+    needed[i] = std::max(needed[i], band.end - std::max(oldest, all[i].begin));
+    left[i].begin = band.end;
+  });
+}
+
+}  // namespace sampan::cpu

@@ -1,0 +1,22 @@
+// Choosing the kernels for this CPU.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "devices/cpu/kernels/kernels.h"
+
+namespace sampan::cpu {
+
+struct Isa {
+  std::string_view name;
+  const Kernels* kernels;
+};
+
+/// The instruction sets that this CPU can run, the best one last.
+const std::vector<Isa>& runnable_isas();
+
+/// The best of them that SAMPAN_MAX_ISA allows. Throws DeviceError if that names none of this architecture.
+Isa selected_isa();
+
+}  // namespace sampan::cpu

@@ -1,0 +1,86 @@
+// Finishing a register tile: one ending serves products and depthwise convolution.
+#pragma once
+
+#include "devices/cpu/kernels/functions.h"
+#include "devices/cpu/simd/math.h"
+
+namespace sampan::cpu::SAMPAN_ISA {
+
+/// A tile that has left its registers: `rows` rows of `width` sums, of which the first `columns` count.
+template <class Sum>
+struct Spilled {
+  Sum* sums;
+  int64_t rows, width, columns;
+};
+
+// The general ending, for short tiles, long activations and other result types. The sums already hold alpha and the
+// bias, except integer ones. `column` indexes the ending's arrays.
+void finish_spilled(const Spilled<float>& tile, const Ending& ending, int64_t column, const Destination& to,
+                    DType result);
+void finish_spilled(const Spilled<double>& tile, const Ending& ending, int64_t column, const Destination& to,
+                    DType result);
+void finish_spilled(const Spilled<int32_t>& tile, const Ending& ending, int64_t column, const Destination& to,
+                    DType result);
+
+/// Whether the ending is short enough to apply while the tile is in registers.
+SAMPAN_INLINE bool fits_registers(const Ending& ending) {
+  using F = ir::UnaryFunction;
+  const F function = ending.activation.function;
+  return !ending.has_activation || function == F::relu || function == F::clip || function == F::hard_swish;
+}
+
+template <int Rows, int Cols, class V, class Body>
+SAMPAN_INLINE void for_each_sum(V (&sums)[Rows][Cols], Body body) {
+  unroll<Rows * Cols>([&](int i) SAMPAN_INLINE_LAMBDA { body(sums[i / Cols][i % Cols], i / Cols, i % Cols); });
+}
+
+template <int Rows, int Cols>
+SAMPAN_INLINE void activate_in_registers(Floats (&sums)[Rows][Cols], const Ending& ending, int64_t column) {
+  using F = ir::UnaryFunction;
+  const Activation& activation = ending.activation;
+  if (ending.has_activation) {
+    const Floats a = splat(activation.a);
+    const Floats b = splat(activation.b);
+    if (activation.function == F::hard_swish) {
+      for_each_sum(sums, [&](Floats& x, int, int) { x *= clamp(fma(x, a, b), 0, 1); });
+    } else if (activation.function == F::relu) {
+      for_each_sum(sums, [&](Floats& x, int, int) { x = at_least(x, Floats{}); });
+    } else {
+      for_each_sum(sums, [&](Floats& x, int, int) { x = at_most(at_least(x, a), b); });
+    }
+  }
+  if (ending.scale != nullptr) {
+    for_each_sum(sums, [&](Floats& x, int, int c) {
+      x = fma(x, load(ending.scale + column + int64_t{c} * lanes), load(ending.shift + column + int64_t{c} * lanes));
+    });
+  }
+}
+
+/// Applies what follows the bias to a full tile, and stores it as T.
+template <class T, int Rows, int Cols, class V>
+SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Ending& ending, int64_t column,
+                                       const Destination& to) {
+  const auto add_residual = [&]() SAMPAN_INLINE_LAMBDA {
+    const T* residual = static_cast<const T*>(to.residual);
+    for_each_sum(sums, [&](V& x, int r, int c) { x += load(residual + r * to.residual_step + c * lanes_of<T>); });
+  };
+  if (to.residual != nullptr && !ending.residual_is_last) add_residual();
+  if constexpr (std::is_same_v<T, float>) {
+    activate_in_registers(sums, ending, column);
+    if (to.residual != nullptr && ending.residual_is_last) add_residual();
+  }
+  T* out = static_cast<T*>(to.data);
+  const int64_t step = to.step;
+  for_each_sum(sums, [&](V& x, int r, int c) { store(out + r * step + c * lanes_of<T>, x); });
+}
+
+template <class Sum, int Rows, int Cols, class V>
+SAMPAN_INLINE void spill_and_finish(V (&sums)[Rows][Cols], int64_t columns, const Ending& ending, int64_t column,
+                                    const Destination& to, DType result) {
+  constexpr int width = Cols * lanes_of<Sum>;
+  alignas(vector_bytes) Sum spilled[Rows * width];
+  for_each_sum(sums, [&](V& x, int r, int c) { store(spilled + r * width + c * lanes_of<Sum>, x); });
+  finish_spilled(Spilled<Sum>{spilled, Rows, width, columns}, ending, column, Destination(to), result);
+}
+
+}  // namespace sampan::cpu::SAMPAN_ISA

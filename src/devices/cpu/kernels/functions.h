@@ -1,0 +1,46 @@
+// The kernels of one instruction set; kernels.h has their contracts.
+#pragma once
+
+#include "devices/cpu/kernels/kernels.h"
+#include "devices/cpu/simd/vector.h"
+
+namespace sampan::cpu::SAMPAN_ISA {
+
+void matrix_vector(DType dtype, int64_t rows, int64_t depth, Matrix matrix, const void* vector, double alpha, void* out,
+                   int64_t out_step);
+void depthwise(const Depthwise& problem);
+void max_pool(const RowResampling<Span>& row);
+void average_pool(const RowResampling<Span>& row);
+void resize(const RowResampling<Blend>& row);
+void unary(const Activation& activation, const Rows& rows);
+void binary(ir::BinaryFunction function, DType dtype, Matrix x, Matrix y, Plane out);
+void copy(int64_t element_size, Matrix from, Plane out);
+void convert(DType from_dtype, DType to_dtype, Matrix from, Plane out);
+void softmax(const Rows& rows);
+void layer_norm(const Rows& rows, const float* gain, const float* bias, float epsilon);
+void reduce_along_rows(ir::Reduction reduction, const Rows& rows, float factor);
+void reduce_across_rows(ir::Reduction reduction, const Rows& rows, float factor);
+
+/// `Tile::pack` for panels of `width` columns.
+void pack_panels(int64_t width, Matrix from, DType dtype, int64_t depth, int64_t columns, void* to);
+
+SAMPAN_INLINE float* row_of(const Image& image, int64_t y) {
+  return image.data + (y < image.ring ? y : y % image.ring) * image.row_step;
+}
+
+/// bfloat16 bits to and from floats, rounding to nearest even.
+using Halves = Vector<std::uint16_t, lanes>;
+SAMPAN_INLINE Floats widened(Halves bits) {
+#if defined(__AVX2__) && SAMPAN_VECTOR_BYTES == 32
+  return bits_as<Floats>(_mm256_slli_epi32(_mm256_cvtepu16_epi32(bits_as<__m128i>(bits)), 16));  // GCC would split it
+#else
+  return bits_as<Floats>(__builtin_convertvector(bits, Vector<std::uint32_t>) << 16);
+#endif
+}
+SAMPAN_INLINE Halves narrowed(Floats x) {
+  const Floats quiet = x == x ? x : splat(__builtin_nanf(""));  // NOLINT(misc-redundant-expression): false for NaN
+  const auto bits = bits_as<Vector<std::uint32_t>>(quiet);
+  return __builtin_convertvector((bits + 0x7FFF + (bits >> 16 & 1)) >> 16, Halves);
+}
+
+}  // namespace sampan::cpu::SAMPAN_ISA

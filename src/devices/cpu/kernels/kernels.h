@@ -1,0 +1,198 @@
+// The contract between the cpu device and its kernels: plain structs, and one table of functions for each instruction
+// set. Steps count elements. No kernel needs aligned data or touches memory outside what it is given, and an output
+// never overlaps an input. A result's bits do not depend on how the work is cut into calls.
+#pragma once
+
+#include <cstdint>
+
+#include "ops/functions.h"
+#include "sampan/dtype.h"
+
+namespace sampan::cpu {
+
+using std::int64_t;
+
+struct Activation {
+  ir::UnaryFunction function;
+  float a = 0;
+  float b = 0;
+};
+
+/// What happens to each sum before it is stored, in this order. The arrays have an entry for each column, in the
+/// result's type, and `column_padding` readable ones beyond. Only float32 results take an activation, scale or shift.
+struct Ending {
+  static constexpr int64_t column_padding = 64;
+
+  double alpha = 1;
+  const void* bias = nullptr;
+  bool residual_is_last = false;  ///< a residual is added here, or else after everything
+  bool has_activation = false;
+  Activation activation = {};
+  const float* scale = nullptr;  ///< with `shift`: both or neither
+  const float* shift = nullptr;
+};
+
+/// Where a tile's results go. `residual` may be null.
+struct Destination {
+  void* data;
+  int64_t step;
+  const void* residual = nullptr;
+  int64_t residual_step = 0;
+};
+
+/// C = ending(A B).
+///
+/// Row i of A starts at `a + i / line * line_step + i % line * a_step`, and consists of `segment_count` runs of `depth`
+/// elements, at the offsets in `segments`. So a row can be the patch under a convolution's kernel.
+///
+/// B is a sequence of panels, each `Tile::columns` wide. Element (k, j) of panel p is at `b + p * panel_step + k *
+/// b_step + j`, and the last panel can be read in full. For 8-bit operands, an element of A and B is a pair of int16.
+struct Gemm {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+
+  const void* a = nullptr;
+  int64_t a_step = 0;
+  int64_t line = INT64_MAX;
+  int64_t line_step = 0;
+  const int64_t* segments = nullptr;  ///< null: one run at offset 0
+  int64_t segment_count = 1;
+
+  const void* b = nullptr;
+  int64_t b_step = 0;
+  int64_t panel_step = 0;
+  int64_t block_panels = INT64_MAX;  ///< how many panels stay in cache while all rows pass over them
+
+  Destination c = {};
+  DType result = DType::float32;
+  const Ending* ending = nullptr;
+  int64_t first_column = 0;  ///< the index of column 0 in the ending's arrays
+};
+
+/// A strided matrix.
+struct Matrix {
+  const void* data;
+  int64_t row_step;
+  int64_t column_step;
+};
+
+/// A register tile, with the loop nest around it.
+struct Tile {
+  DType operands;  ///< int8 stands for uint8 too
+  int rows;
+  int columns;
+  void (*gemm)(const Gemm&);
+  /// Writes `depth` x `columns` elements of `dtype` as panels with no gaps, filling the last one with zeros.
+  void (*pack)(Matrix from, DType dtype, int64_t depth, int64_t columns, void* to);
+};
+
+/// A channels-last picture, or the rows of it that a band keeps: row y is at index `y % ring`.
+struct Image {
+  float* data = nullptr;
+  int64_t row_step = 0;
+  int64_t pixel_step = 0;
+  int64_t ring = INT64_MAX;
+};
+
+struct Slide {
+  int64_t size;  ///< of the input
+  int64_t kernel;
+  int64_t stride;
+  int64_t dilation;
+  int64_t pad;  ///< before
+};
+
+struct Depthwise {
+  Image in, out, residual;
+  Slide y, x;
+  int64_t channels;
+  int64_t first_row, end_row, width;  ///< of the output
+  const float* weights;               ///< [y.kernel][x.kernel][channels]
+  const Ending* ending;
+};
+
+/// The input positions [begin, end) that one output position pools, and its factor of the average's weight.
+struct Span {
+  int64_t begin, end;
+  float weight;
+};
+
+/// An output position is `(1 - weight) * in[below] + weight * in[above]`.
+struct Blend {
+  int64_t below, above;
+  float weight;
+};
+
+/// One output row of pooling or resizing: `y` is its rule, and `x` has the rule of each of its pixels.
+template <class Rule>
+struct RowResampling {
+  Image in;
+  Rule y;
+  const Rule* x;
+  float* out;
+  int64_t out_step, width, channels;
+};
+
+/// Rows of contiguous elements, read from `in` and written to `out`.
+struct Rows {
+  int64_t count, length;
+  const float* in;
+  int64_t in_step;
+  float* out;
+  int64_t out_step;
+};
+
+/// The output of an elementwise kernel; its rows are contiguous.
+struct Plane {
+  int64_t rows, columns;
+  void* data;
+  int64_t row_step;
+};
+
+struct Kernels {
+  int lanes;  ///< of float32
+  const Tile* tiles;
+  int tile_count;
+
+  /// out[i * out_step] = alpha * (row i of `matrix`) . `vector`, for float32 or float64 and contiguous rows.
+  void (*matrix_vector)(DType, int64_t rows, int64_t depth, Matrix matrix, const void* vector, double alpha, void* out,
+                        int64_t out_step);
+  void (*depthwise)(const Depthwise&);
+  void (*max_pool)(const RowResampling<Span>&);
+  void (*average_pool)(const RowResampling<Span>&);
+  void (*resize)(const RowResampling<Blend>&);
+
+  /// For the functions that `has_kernel` names.
+  void (*unary)(const Activation&, const Rows&);
+  /// float32 or float64. The operands' column steps are 0 or 1.
+  void (*binary)(ir::BinaryFunction, DType, Matrix x, Matrix y, Plane out);
+  /// For elements of 1, 2, 4 or 8 bytes.
+  void (*copy)(int64_t element_size, Matrix from, Plane out);
+  /// Between float32 and bfloat16, and from 8-bit integers to int16. The column step is 1.
+  void (*convert)(DType from_dtype, DType to_dtype, Matrix from, Plane out);
+
+  void (*softmax)(const Rows&);
+  void (*layer_norm)(const Rows&, const float* gain, const float* bias, float epsilon);
+  /// Reduces each row to one number, then multiplies by `factor`. A mean is a sum here.
+  void (*reduce_along_rows)(ir::Reduction, const Rows&, float factor);
+  /// The same for each column; the results are contiguous.
+  void (*reduce_across_rows)(ir::Reduction, const Rows&, float factor);
+};
+
+constexpr bool has_kernel(ir::UnaryFunction function) {
+  using F = ir::UnaryFunction;
+  return function == F::abs || function == F::clip || function == F::erf || function == F::exp || function == F::gelu ||
+         function == F::gelu_tanh || function == F::hard_sigmoid || function == F::hard_swish ||
+         function == F::leaky_relu || function == F::negative || function == F::reciprocal || function == F::relu ||
+         function == F::rsqrt || function == F::sigmoid || function == F::silu || function == F::sqrt ||
+         function == F::tanh;
+}
+
+constexpr bool has_kernel(ir::BinaryFunction function) {
+  using F = ir::BinaryFunction;
+  return function == F::add || function == F::subtract || function == F::multiply || function == F::divide ||
+         function == F::maximum || function == F::minimum;
+}
+
+}  // namespace sampan::cpu

@@ -1,0 +1,48 @@
+#include "devices/cpu/layout.h"
+#include "devices/cpu/operators/convolver.h"
+
+namespace sampan::cpu {
+namespace {
+
+constexpr int64_t least_band_elements = 2048;
+
+class DepthwiseConvolver final : public Convolver {
+ public:
+  explicit DepthwiseConvolver(const ConvSpec& spec)
+      : Convolver(spec, "depthwise"), weights_(transposed(spec.weights, {1, 2, 3, 0})) {}
+
+  void bind(Binder& binder, const ConvViews& views) const override {
+    const View in = as_image(binder, views.in);
+    Depthwise problem{};
+    problem.y = slide(in, 0);
+    problem.x = slide(in, 1);
+    problem.channels = in.shape[1];
+    problem.width = views.out.shape[3];
+    problem.weights = weights_.values<float>().data();
+    problem.ending = ending_.get();
+
+    Task task = image_task(binder, in, rows_of(problem.y), views);
+    task.granule = granule_for(least_band_elements, problem.channels * problem.width);
+    task.run = [problem, kernel = binder.kernels().depthwise, from = ImageSteps(in), to = ImageSteps(views.out),
+                residual =
+                    views.residual ? std::optional(ImageSteps(*views.residual)) : std::nullopt](const Part& part) {
+      Depthwise band = problem;
+      band.in = from.at(part.reads[0]);
+      band.out = to.at(part.writes[0]);
+      if (residual) band.residual = residual->at(part.reads[1]);
+      band.first_row = part.rows.begin;
+      band.end_row = part.rows.end;
+      kernel(band);
+    };
+    binder.add(std::move(task));
+  }
+
+ private:
+  Tensor weights_;
+};
+
+}  // namespace
+
+std::unique_ptr<Convolver> make_depthwise(const ConvSpec& spec) { return std::make_unique<DepthwiseConvolver>(spec); }
+
+}  // namespace sampan::cpu

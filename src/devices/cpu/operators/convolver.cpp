@@ -1,0 +1,31 @@
+#include "devices/cpu/operators/convolver.h"
+
+namespace sampan::cpu {
+
+Convolver::Convolver(const ConvSpec& spec, std::string_view algorithm)
+    : conv_(spec.conv),
+      weight_shape_(spec.weights.shape()),
+      ending_(spec.steps, 1),
+      name_(text(algorithm, " ", weight_shape_[2], "x", weight_shape_[3], spec.steps.steps())) {}
+
+Slide Convolver::slide(const View& in, size_t axis) const {
+  const ir::WindowAxis resolved = conv_.window.resolved(axis, in.shape[axis + 2], weight_shape_[axis + 2]);
+  return {in.shape[axis + 2], weight_shape_[axis + 2], resolved.stride, resolved.dilation, resolved.pad_before};
+}
+
+Task Convolver::image_task(const Binder& binder, const View& in, RowMap rows, const ConvViews& views) const {
+  const View& out = views.out;
+  const int64_t weights = element_count(weight_shape_);
+  Task task{.kernel = name_,
+            .reads = {binder.by_image(in, rows)},
+            .writes = {binder.by_image(out)},
+            .images = out.shape[0],
+            .rows = out.shape[2]};
+  if (views.residual) task.reads.push_back(binder.by_image(*views.residual));
+  task.weight_bytes = weights * out.element_size();
+  task.flops = 2 * static_cast<double>(weights) * static_cast<double>(out.shape[0] * out.shape[2] * out.shape[3]);
+  task.cycles = task.flops / (3.5 * binder.kernels().lanes) + 0.3 * static_cast<double>(out.count());
+  return task;
+}
+
+}  // namespace sampan::cpu

@@ -1,0 +1,52 @@
+// The algorithms for a two-dimensional float32 convolution with stored weights.
+#pragma once
+
+#include "devices/cpu/operators/operators.h"
+#include "devices/cpu/operators/weights.h"
+#include "ops/conv.h"
+
+namespace sampan::cpu {
+
+struct ConvSpec {
+  ir::Conv conv;
+  Tensor weights;  ///< [M, C / groups, height, width]
+  Fused steps;     ///< the bias among them
+};
+
+struct ConvViews {
+  View in;                       ///< in any layout
+  View out;                      ///< an image; whatever its windows reach beyond the input is padding
+  std::optional<View> residual;  ///< an image
+};
+
+class Convolver {
+ public:
+  virtual ~Convolver() = default;
+  /// Adds the tasks that compute `views.out`.
+  virtual void bind(Binder& binder, const ConvViews& views) const = 0;
+  /// A function that gives the weights back exactly, if their packed form allows it.
+  virtual std::function<Tensor()> unpacker() const { return nullptr; }
+
+ protected:
+  Convolver(const ConvSpec& spec, std::string_view algorithm);
+
+  /// How the kernel slides along spatial axis 0 or 1 of `in`.
+  Slide slide(const View& in, size_t axis) const;
+  /// A task with all but its granule, slices, scratch and `run`. It reads `in` by `rows`, then any residual.
+  Task image_task(const Binder& binder, const View& in, RowMap rows, const ConvViews& views) const;
+  static RowMap rows_of(const Slide& slide) {
+    return {slide.stride, -slide.pad, (slide.kernel - 1) * slide.dilation + 1};
+  }
+
+  ir::Conv conv_;
+  Shape weight_shape_;
+  StoredEnding ending_;
+  std::string name_;
+};
+
+/// One input channel for each output channel.
+std::unique_ptr<Convolver> make_depthwise(const ConvSpec& spec);
+/// Any convolution, on the GEMM tile.
+std::unique_ptr<Convolver> make_direct(const ConvSpec& spec, const Kernels& kernels);
+
+}  // namespace sampan::cpu

@@ -1,0 +1,53 @@
+// An operator is a node made ready for this device: it holds packed weights, and binds the node to shapes.
+#pragma once
+
+#include "devices/cpu/binder.h"
+#include "passes/rewriter.h"
+
+namespace sampan::cpu {
+
+using Operator = std::function<void(Binder&)>;
+
+struct Target {
+  const Kernels& kernels;
+  ir::RuleFilter is_allowed;
+};
+
+/// One row of the table of operators.
+struct OperatorKind {
+  bool (*accepts)(const ir::Node&);
+  Operator (*make)(const ir::Node&, const Target&);
+};
+
+/// A kind for an operator that prepares nothing.
+template <void (*Bind)(Binder&)>
+Operator stateless(const ir::Node&, const Target&) {
+  return Bind;
+}
+
+template <class T>
+bool is_a(const ir::Node& node) {
+  return node.op().as<T>() != nullptr;
+}
+
+template <class T>
+bool is_float32(const ir::Node& node) {
+  return is_a<T>(node) && node.result().dtype() == DType::float32;
+}
+
+// The families, one file each.
+std::vector<OperatorKind> convolution_operators();
+std::vector<OperatorKind> elementwise_operators();
+std::vector<OperatorKind> matmul_operators();
+std::vector<OperatorKind> movement_operators();
+std::vector<OperatorKind> reduction_operators();
+std::vector<OperatorKind> resampling_operators();
+
+bool has_operator(const ir::Node& node);
+/// Empty if there is none.
+Operator make_operator(const ir::Node& node, const Target& target);
+
+/// Runs the current node on its op's reference function.
+void bind_reference(Binder& binder);
+
+}  // namespace sampan::cpu

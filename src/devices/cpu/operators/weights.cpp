@@ -1,0 +1,94 @@
+#include "devices/cpu/operators/weights.h"
+
+#include <algorithm>
+
+#include "base/machine.h"
+#include "base/memory.h"
+#include "ops/matmul.h"
+
+namespace sampan::cpu {
+namespace {
+
+int64_t element_bytes(const Tile& tile) {
+  return tile.operands == DType::int8 ? 4 : static_cast<int64_t>(size_of(tile.operands));
+}
+
+}  // namespace
+
+const Tile& choose_tile(const Kernels& kernels, DType operands, int64_t columns) {
+  const auto cost = [&](const Tile& tile) {
+    if (tile.operands != (ir::is_byte_integer(operands) ? DType::int8 : operands)) return HUGE_VAL;
+    // A tile of one vector loads more than it multiplies, and a short last panel takes the slow ending.
+    const double load_penalty = tile.columns == kernels.lanes ? 1.3 : 1;
+    return static_cast<double>(round_up(columns, tile.columns) + (columns % tile.columns != 0 ? 1 : 0)) * load_penalty;
+  };
+  return *std::ranges::min_element(std::span(kernels.tiles, kernels.tile_count), {}, cost);
+}
+
+Panels::Panels(const Tile& tile, int64_t depth)
+    : tile(&tile),
+      steps(tile.operands == DType::int8 ? ceil_div(depth, 2) : depth),
+      bytes(steps * tile.columns * element_bytes(tile)),
+      block(std::max<int64_t>(static_cast<int64_t>(l2_cache_bytes() / 4) / std::max<int64_t>(bytes, 1), 1)) {}
+
+void Panels::describe(Gemm& gemm, const std::byte* data) const {
+  gemm.b = data;
+  gemm.b_step = tile->columns;
+  gemm.panel_step = steps * tile->columns;
+  gemm.block_panels = block;
+}
+
+PackedMatrix::PackedMatrix(const Kernels& kernels, Matrix from, DType dtype, int64_t depth, int64_t columns)
+    : panels_(choose_tile(kernels, dtype, columns), depth), columns_(columns), data_(allocate_pages(bytes())) {
+  panels_.tile->pack(from, dtype, depth, columns, data_.get());
+}
+
+void select_columns(Gemm& gemm, Range range) {
+  const int64_t offset = range.begin * static_cast<int64_t>(size_of(gemm.result));
+  gemm.columns = range.size();
+  gemm.first_column += range.begin;
+  gemm.c.data = static_cast<std::byte*>(gemm.c.data) + offset;
+  if (gemm.c.residual != nullptr) gemm.c.residual = static_cast<const std::byte*>(gemm.c.residual) + offset;
+}
+
+void PackedMatrix::multiply(Gemm gemm, Range panels) const {
+  const int64_t width = panels_.tile->columns;
+  select_columns(gemm, {panels.begin * width, std::min(panels.end * width, columns_)});
+  panels_.describe(gemm, data_.get() + panels.begin * panels_.bytes);
+  panels_.tile->gemm(gemm);
+}
+
+Tensor PackedMatrix::unpack() const {
+  const int64_t width = panels_.tile->columns;
+  Tensor matrix(panels_.tile->operands, {panels_.steps, columns_});
+  const size_t size = size_of(matrix.dtype());
+  for (int64_t p = 0; p < panel_count(); ++p) {
+    copy_strided({panels_.steps, std::min(width, columns_ - p * width)}, size, data_.get() + p * panels_.bytes,
+                 {width, 1}, matrix.bytes() + p * width * size, {columns_, 1});
+  }
+  return matrix;
+}
+
+void hand_over(ir::Value constant, std::function<Tensor()> unpack) {
+  if (constant.readers().size() == 1) constant.producer<ir::Constant>()->weights->hand_over(std::move(unpack));
+}
+
+StoredEnding::StoredEnding(const Fused& steps, double alpha) {
+  ending_.alpha = alpha;
+  ending_.bias = keep_padded(steps.bias);
+  ending_.residual_is_last = steps.residual == Fused::Residual::last;
+  ending_.has_activation = steps.activation.has_value();
+  if (steps.activation) ending_.activation = to_activation(*steps.activation);
+  ending_.scale = reinterpret_cast<const float*>(keep_padded(steps.scale));
+  ending_.shift = reinterpret_cast<const float*>(keep_padded(steps.shift));
+}
+
+const std::byte* StoredEnding::keep_padded(const std::optional<Tensor>& numbers) {
+  if (!numbers) return nullptr;
+  Tensor& padded = arrays_.emplace_back(numbers->dtype(), Shape{numbers->size() + Ending::column_padding});
+  std::fill(std::copy_n(numbers->bytes(), numbers->byte_size(), padded.bytes()), padded.bytes() + padded.byte_size(),
+            std::byte{0});
+  return padded.bytes();
+}
+
+}  // namespace sampan::cpu

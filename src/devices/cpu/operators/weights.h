@@ -1,0 +1,69 @@
+// Weights and endings in the form that the kernels read.
+#pragma once
+
+#include <memory>
+
+#include "devices/cpu/fused.h"
+#include "devices/cpu/kernels/kernels.h"
+
+namespace sampan::cpu {
+
+inline Activation to_activation(const ir::Unary& op) {
+  return {op.function, static_cast<float>(op.a), static_cast<float>(op.b)};
+}
+
+/// The tile that wastes least on a product with this many columns.
+const Tile& choose_tile(const Kernels& kernels, DType operands, int64_t columns);
+
+/// How a right-hand operand of `depth` rows lies in a tile's panels.
+struct Panels {
+  Panels(const Tile& tile, int64_t depth);
+  /// Points `gemm` at the panels from `data` on.
+  void describe(Gemm& gemm, const std::byte* data) const;
+
+  const Tile* tile;
+  int64_t steps;  ///< the tile's steps along the depth; 8-bit operands take two rows in each
+  int64_t bytes;  ///< of one panel
+  int64_t block;  ///< how many panels stay in cache together
+};
+
+/// A stored right-hand operand, packed once. Copies share the memory.
+class PackedMatrix {
+ public:
+  PackedMatrix(const Kernels& kernels, Matrix from, DType dtype, int64_t depth, int64_t columns);
+
+  const Panels& panels() const { return panels_; }
+  int64_t panel_count() const { return ceil_div(columns_, panels_.tile->columns); }
+  int64_t bytes() const { return panel_count() * panels_.bytes; }
+
+  /// Computes the columns of these panels. `gemm` has all but B and the columns filled in, as if for the whole matrix.
+  void multiply(Gemm gemm, Range panels) const;
+  /// The matrix again, as [depth, columns]. Not for 8-bit operands.
+  Tensor unpack() const;
+
+ private:
+  Panels panels_;
+  int64_t columns_;
+  std::shared_ptr<std::byte> data_;
+};
+
+/// Narrows `gemm` to the columns in `range`, leaving B alone.
+void select_columns(Gemm& gemm, Range range);
+
+/// Lets a constant that only one node reads drop its plain copy.
+void hand_over(ir::Value constant, std::function<Tensor()> unpack);
+
+/// An Ending with its arrays. Copies share them.
+class StoredEnding {
+ public:
+  StoredEnding(const Fused& steps, double alpha);
+  const Ending* get() const { return &ending_; }
+
+ private:
+  const std::byte* keep_padded(const std::optional<Tensor>& numbers);
+
+  std::vector<Tensor> arrays_;
+  Ending ending_;
+};
+
+}  // namespace sampan::cpu

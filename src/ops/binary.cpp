@@ -22,8 +22,8 @@ struct Definition {
   std::string_view name;
   Symmetry symmetry;
   Result result;
-  double (*on_reals)(double, double);
-  int64_t (*on_integers)(int64_t, int64_t);
+  double (*on_reals)(double, double);        // null: integers only
+  int64_t (*on_integers)(int64_t, int64_t);  // null: floats only
 };
 
 int64_t wrapping_add(int64_t x, int64_t y) { return static_cast<int64_t>(static_cast<Bits>(x) + static_cast<Bits>(y)); }
@@ -42,6 +42,15 @@ int64_t flooring_divide(int64_t x, int64_t y) { return y == 0 || y == -1 ? trunc
 int64_t integer_modulo(int64_t x, int64_t y) {
   return wrapping_subtract(x, wrapping_multiply(flooring_divide(x, y), y));
 }
+
+int64_t integer_remainder(int64_t x, int64_t y) {
+  return wrapping_subtract(x, wrapping_multiply(truncating_divide(x, y), y));
+}
+
+int64_t shifted_left(int64_t x, int64_t y) {
+  return y < 0 || y > 63 ? 0 : static_cast<int64_t>(static_cast<Bits>(x) << y);
+}
+int64_t shifted_right(int64_t x, int64_t y) { return x >> (y < 0 || y > 63 ? 63 : y); }
 
 double real_modulo(double x, double y) {
   const double rest = std::fmod(x, y);
@@ -91,6 +100,13 @@ constexpr Definition definitions[] = {
     on_both(F::logical_and, "logical_and", commutative, truth, std::logical_and()),
     on_both(F::logical_or, "logical_or", commutative, truth, std::logical_or()),
     on_both(F::logical_xor, "logical_xor", commutative, truth, [](auto x, auto y) { return (x != 0) != (y != 0); }),
+    {F::remainder, "remainder", ordered, number, [](double x, double y) { return std::fmod(x, y); }, integer_remainder},
+    {F::atan2, "atan2", ordered, number, [](double x, double y) { return std::atan2(x, y); }, nullptr},
+    {F::bitwise_and, "bitwise_and", commutative, number, nullptr, [](int64_t x, int64_t y) { return x & y; }},
+    {F::bitwise_or, "bitwise_or", commutative, number, nullptr, [](int64_t x, int64_t y) { return x | y; }},
+    {F::bitwise_xor, "bitwise_xor", commutative, number, nullptr, [](int64_t x, int64_t y) { return x ^ y; }},
+    {F::shift_left, "shift_left", ordered, number, nullptr, shifted_left},
+    {F::shift_right, "shift_right", ordered, number, nullptr, shifted_right},
 };
 // clang-format on
 
@@ -171,6 +187,8 @@ Value broadcast_grad(BinaryFunction function, const Backward& at) {
     case F::multiply: return dy * other;
     case F::divide: return is_left ? dy / y : -dy * at.y() / y;
     case F::modulo: return is_left ? dy : -dy * binary(F::floor_divide, x, y);
+    case F::remainder: return is_left ? dy : -dy * unary(UnaryFunction::trunc, x / y);
+    case F::atan2: return (is_left ? dy : -dy) * other / (x * x + y * y);
     case F::power:
       // Where the result is constant, the formulas would give 0 times infinity.
       return is_left ? select(equal(y, zero), zero, dy * y * binary(F::power, x, y - 1))
@@ -192,6 +210,8 @@ Type Binary::infer(Types operands) const {
   const Type& x = operands[0];
   const Type& y = operands[1];
   require_same_dtype(x, y);
+  if (definition(function).on_integers == nullptr) require_float(x);
+  require<DTypeError>(definition(function).on_reals != nullptr || !is_float(x.dtype), "takes integers, not ", x.dtype);
   Type type(definition(function).result == truth ? DType::boolean : x.dtype, broadcast(x.shape, y.shape));
   if (x.elements && y.elements)
     type.elements = on_size_lists(function, *x.elements, *y.elements, type.count().number());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "base/elements.h"
@@ -48,6 +49,11 @@ std::string_view Reduce::name() const {
 Type Reduce::infer(Types operands) const {
   Type type(operands[0].dtype, operands[0].shape);
   for (const int axis : axes) type.shape[normalize_axis(axis, type.rank())] = 1;
+  if (operands[0].elements && !operands[0].value && (reduction == Reduction::sum || reduction == Reduction::product)) {
+    const Dims& entries = *operands[0].elements;
+    type.elements =
+        Dims{reduction == Reduction::sum ? std::accumulate(entries.begin(), entries.end(), Size(0)) : product(entries)};
+  }
   return type;
 }
 

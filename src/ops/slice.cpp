@@ -29,13 +29,19 @@ Slice::Cut cut(const Size& length, const Size& start, const Size& end, const Siz
   return {first, stride, ceil_div(first == 0 && stride > 0 ? distance : max(distance, 0), Size(std::abs(stride)))};
 }
 
-/// The offset and strides of the part of `whole` that operands 1 to 3 select.
-std::pair<int64_t, Strides> locate(const Slice& slice, const Tensor& whole, Tensors operands) {
+struct Location {
+  int64_t offset;
+  Strides strides;
+  Shape shape;
+};
+
+/// The part of `whole` that operands 1 to 3 select.
+Location locate(const Slice& slice, const Tensor& whole, Tensors operands) {
   const std::array types{Type::shaped_like(whole), Type::of(operands[1]), Type::of(operands[2]), Type::of(operands[3])};
   const std::array pointers{types.data(), &types[1], &types[2], &types[3]};
   Strides strides = row_major_strides(whole.shape());
   const int64_t offset = slice.narrow(Types(pointers), strides);
-  return {offset, std::move(strides)};
+  return {offset, std::move(strides), to_shape(slice.infer(Types(pointers)).shape)};
 }
 
 }  // namespace
@@ -84,10 +90,9 @@ Type Slice::infer(Types operands) const {
 }
 
 void Slice::reference(Tensors operands, Tensor& out) const {
-  const auto [offset, strides] = locate(*this, operands[0], operands);
+  const auto [offset, strides, shape] = locate(*this, operands[0], operands);
   const size_t size = size_of(out.dtype());
-  copy_strided(out.shape(), size, operands[0].bytes() + offset * size, strides, out.bytes(),
-               row_major_strides(out.shape()));
+  copy_strided(shape, size, operands[0].bytes() + offset * size, strides, out.bytes(), row_major_strides(out.shape()));
 }
 
 Value Slice::grad(const Backward& at) const {
@@ -105,10 +110,31 @@ Type Unslice::infer(Types operands) const {
 
 void Unslice::reference(Tensors operands, Tensor& out) const {
   const Tensor& part = operands[0];
-  const auto [offset, strides] = locate(slice, out, operands);
+  const auto [offset, strides, shape] = locate(slice, out, operands);
   const size_t size = size_of(out.dtype());
   std::fill_n(out.bytes(), out.byte_size(), std::byte{0});
-  copy_strided(part.shape(), size, part.bytes(), row_major_strides(part.shape()), out.bytes() + offset * size, strides);
+  copy_strided(shape, size, part.bytes(), row_major_strides(part.shape()), out.bytes() + offset * size, strides);
+}
+
+Type ReplaceSlice::infer(Types operands) const {
+  const Type& x = operands[0];
+  const Dims& given = operands[4].shape;
+  require_same_dtype(x, operands[4]);
+  const Dims part = slice.infer(operands).shape;
+  const auto fits = [](const Size& from, const Size& to) { return from == 1 || !differ(from, to); };
+  require(given.size() <= part.size() && std::equal(given.rbegin(), given.rend(), part.rbegin(), fits),
+          "a value of shape ", given, " does not fill a slice of shape ", part);
+  return {x.dtype, x.shape};
+}
+
+void ReplaceSlice::reference(Tensors operands, Tensor& out) const {
+  const Tensor& value = operands[4];
+  const auto [offset, strides, part] = locate(slice, out, operands);
+  const size_t size = size_of(out.dtype());
+  if (out.bytes() != operands[0].bytes()) std::copy_n(operands[0].bytes(), out.byte_size(), out.bytes());
+  copy_strided(part, size, value.bytes(),
+               broadcast_strides(value.shape(), row_major_strides(value.shape()), part.size()),
+               out.bytes() + offset * size, strides);
 }
 
 Value slice(Value x, Axes axes, Value starts, Value ends, Value steps) {

@@ -43,6 +43,17 @@ struct Unslice {
   void reference(Tensors operands, Tensor& out) const;
 };
 
+/// Operand 0 with the part that operands 1 to 3 select replaced by operand 4, which broadcasts to that part.
+struct ReplaceSlice {
+  static constexpr std::string_view name = "replace_slice";
+  Slice slice;
+
+  Attributes attributes() const { return slice.attributes(); }
+  Use use(size_t operand) const { return operand == 4 ? Use::data : slice.use(operand); }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+};
+
 /// Without `steps`, all are 1.
 Value slice(Value x, Axes axes, Value starts, Value ends, Value steps = {});
 Value slice(Value x, int axis, int64_t start, int64_t end, int64_t step = 1);

@@ -16,7 +16,7 @@ using F = UnaryFunction;
 struct Definition {
   UnaryFunction function;
   std::string_view name;
-  double (*on_real)(double x, double a, double b);
+  double (*on_real)(double x, double a, double b);                 // null: integers only
   int64_t (*on_integer)(int64_t x, double a, double b) = nullptr;  // null: floats only
 };
 
@@ -45,6 +45,7 @@ int64_t clip_integer(int64_t x, double low, double high) {
 }
 
 constexpr auto unchanged = [](auto x, double, double) { return x; };
+constexpr auto never = [](int64_t, double, double) -> int64_t { return 0; };
 constexpr auto is_zero = [](auto x, double, double) -> decltype(x) { return x == 0 ? 1 : 0; };
 constexpr auto rectified = [](auto x, double, double) -> decltype(x) { return x < 0 ? 0 : x; };
 constexpr auto sign_of = [](auto x, double, double) -> decltype(x) { return x < 0 ? -1 : x > 0 ? 1 : x; };
@@ -53,30 +54,49 @@ constexpr auto sign_of = [](auto x, double, double) -> decltype(x) { return x < 
 constexpr Definition definitions[] = {
     {F::abs, "abs", [](double x, double, double) { return std::abs(x); },
                  [](int64_t x, double, double) { return x < 0 ? negated(x) : x; }},
+    {F::acos, "acos", [](double x, double, double) { return std::acos(x); }},
+    {F::acosh, "acosh", [](double x, double, double) { return std::acosh(x); }},
+    {F::asin, "asin", [](double x, double, double) { return std::asin(x); }},
+    {F::asinh, "asinh", [](double x, double, double) { return std::asinh(x); }},
+    {F::atan, "atan", [](double x, double, double) { return std::atan(x); }},
+    {F::atanh, "atanh", [](double x, double, double) { return std::atanh(x); }},
+    {F::bitwise_not, "bitwise_not", nullptr, [](int64_t x, double, double) { return ~x; }},
     {F::ceil, "ceil", [](double x, double, double) { return std::ceil(x); }, unchanged},
     {F::clip, "clip", clamp<double>, clip_integer},
     {F::cos, "cos", [](double x, double, double) { return std::cos(x); }},
+    {F::cosh, "cosh", [](double x, double, double) { return std::cosh(x); }},
+    {F::elu, "elu", [](double x, double a, double) { return x < 0 ? a * std::expm1(x) : x; }},
     {F::erf, "erf", [](double x, double, double) { return std::erf(x); }},
     {F::exp, "exp", [](double x, double, double) { return std::exp(x); }},
+    {F::expm1, "expm1", [](double x, double, double) { return std::expm1(x); }},
     {F::floor, "floor", [](double x, double, double) { return std::floor(x); }, unchanged},
     {F::gelu, "gelu", [](double x, double, double) { return x / 2 * std::erfc(-x / std::numbers::sqrt2); }},
     {F::gelu_tanh, "gelu_tanh", [](double x, double, double) { return tanh_gelu(x); }},
     {F::hard_sigmoid, "hard_sigmoid", [](double x, double a, double b) { return clamp(a * x + b, 0., 1.); }},
     {F::hard_swish, "hard_swish", [](double x, double a, double b) { return x * clamp(a * x + b, 0., 1.); }},
+    {F::is_infinite, "is_infinite", [](double x, double, double) { return std::isinf(x) ? 1. : 0.; }, never},
+    {F::is_nan, "is_nan", [](double x, double, double) { return std::isnan(x) ? 1. : 0.; }, never},
     {F::leaky_relu, "leaky_relu", [](double x, double a, double) { return x < 0 ? a * x : x; }},
     {F::log, "log", [](double x, double, double) { return std::log(x); }},
+    {F::log1p, "log1p", [](double x, double, double) { return std::log1p(x); }},
     {F::logical_not, "logical_not", is_zero, is_zero},
     {F::negative, "negative", [](double x, double, double) { return -x; },
                            [](int64_t x, double, double) { return negated(x); }},
     {F::reciprocal, "reciprocal", [](double x, double, double) { return 1 / x; }},
     {F::relu, "relu", rectified, rectified},
+    {F::round, "round", [](double x, double, double) { return std::nearbyint(x); }, unchanged},
+    {F::round_away, "round_away", [](double x, double, double) { return std::round(x); }, unchanged},
     {F::rsqrt, "rsqrt", [](double x, double, double) { return 1 / std::sqrt(x); }},
     {F::sigmoid, "sigmoid", [](double x, double, double) { return logistic(x); }},
     {F::sign, "sign", sign_of, sign_of},
     {F::silu, "silu", [](double x, double, double) { return x * logistic(x); }},
     {F::sin, "sin", [](double x, double, double) { return std::sin(x); }},
+    {F::sinh, "sinh", [](double x, double, double) { return std::sinh(x); }},
+    {F::softplus, "softplus", [](double x, double, double) { return std::max(x, 0.) + std::log1p(std::exp(-std::abs(x))); }},
     {F::sqrt, "sqrt", [](double x, double, double) { return std::sqrt(x); }},
+    {F::tan, "tan", [](double x, double, double) { return std::tan(x); }},
     {F::tanh, "tanh", [](double x, double, double) { return std::tanh(x); }},
+    {F::trunc, "trunc", [](double x, double, double) { return std::trunc(x); }, unchanged},
 };
 // clang-format on
 
@@ -98,7 +118,14 @@ Attributes Unary::attributes() const { return a == 0 && b == 0 ? Attributes{} : 
 Type Unary::infer(Types operands) const {
   const Type& x = operands[0];
   if (definition(function).on_integer == nullptr) require_float(x);
-  return {function == F::logical_not ? DType::boolean : x.dtype, x.shape};
+  if (definition(function).on_real == nullptr) require<DTypeError>(!is_float(x.dtype), "takes integers, not ", x.dtype);
+  const bool is_test = function == F::logical_not || function == F::is_infinite || function == F::is_nan;
+  Type type(is_test ? DType::boolean : x.dtype, x.shape);
+  if (function == F::negative && x.elements && !x.value) {
+    type.elements.emplace();
+    for (const Size& entry : *x.elements) type.elements->push_back(entry * -1);
+  }
+  return type;
 }
 
 double Unary::operator()(double x) const { return definition(function).on_real(x, a, b); }
@@ -110,7 +137,9 @@ void Unary::reference(Tensors operands, Tensor& out) const {
     store(values, out);
   } else {
     std::vector<int64_t> values = elements<int64_t>(operands[0]);
-    for (int64_t& x : values) x = definition(function).on_integer(x, a, b);
+    const bool flips_truth = function == F::bitwise_not && out.dtype() == DType::boolean;
+    const auto on_integer = definition(flips_truth ? F::logical_not : function).on_integer;
+    for (int64_t& x : values) x = on_integer(x, a, b);
     store(values, out);
   }
 }
@@ -127,13 +156,25 @@ Value Unary::grad(const Backward& at) const {
   };
   switch (function) {
     case F::abs: return dy * unary(F::sign, x);
+    case F::acos: return -dy / sqrt(1 - x * x);
+    case F::acosh: return dy / sqrt(x * x - 1);
+    case F::asin: return dy / sqrt(1 - x * x);
+    case F::asinh: return dy / sqrt(x * x + 1);
+    case F::atan: return dy / (x * x + 1);
+    case F::atanh: return dy / (1 - x * x);
     case F::ceil:
     case F::floor:
+    case F::round:
+    case F::round_away:
+    case F::trunc:
     case F::sign: return {};
     case F::clip: return between(a, x, b, dy);
     case F::cos: return -dy * unary(F::sin, x);
+    case F::cosh: return dy * unary(F::sinh, x);
+    case F::elu: return select(less(zero, x), dy, dy * (y + a));
     case F::erf: return dy * exp(-x * x) * (2 * inv_sqrtpi);
     case F::exp: return dy * y;
+    case F::expm1: return dy * (y + 1);
     case F::gelu: return dy * ((unary(F::erf, x / sqrt2) + 1) * 0.5 + x * exp(x * x * -0.5) * (inv_sqrtpi / sqrt2));
     case F::gelu_tanh: {
       const Value square = x * x;
@@ -147,6 +188,7 @@ Value Unary::grad(const Backward& at) const {
     }
     case F::leaky_relu: return select(less(zero, x), dy, dy * a);
     case F::log: return dy / x;
+    case F::log1p: return dy / (x + 1);
     case F::negative: return -dy;
     case F::reciprocal: return -dy * y * y;
     case F::relu: return select(less(zero, y), dy, zero);
@@ -157,7 +199,10 @@ Value Unary::grad(const Backward& at) const {
       return dy * (gate + y * (1 - gate));
     }
     case F::sin: return dy * unary(F::cos, x);
+    case F::sinh: return dy * unary(F::cosh, x);
+    case F::softplus: return dy * sigmoid(x);
     case F::sqrt: return dy * 0.5 / y;
+    case F::tan: return dy * (y * y + 1);
     case F::tanh: return dy * (1 - y * y);
     default: fail<UnsupportedError>(at.node.label(), " has no gradient");
   }

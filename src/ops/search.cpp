@@ -1,0 +1,134 @@
+#include "ops/search.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "base/elements.h"
+#include "ops/cast.h"
+#include "ops/reshape.h"
+#include "ops/scatter.h"
+#include "ops/sizes.h"
+
+namespace sampan::ir {
+namespace {
+
+/// Integers that are ordered as the elements are.
+std::vector<int64_t> sort_keys(const Tensor& x) {
+  if (!is_float(x.dtype())) return elements<int64_t>(x);
+  std::vector<int64_t> keys;
+  keys.reserve(x.size());
+  for (const double value : elements<double>(x)) {
+    const auto magnitude = std::bit_cast<int64_t>(std::abs(value));
+    keys.push_back(std::isnan(value) ? std::numeric_limits<int64_t>::max() : value < 0 ? -magnitude : magnitude);
+  }
+  return keys;
+}
+
+Tensor vector_of(const std::vector<int64_t>& numbers) { return Tensor::from({std::ssize(numbers)}, numbers); }
+
+}  // namespace
+
+Type TopK::infer(Types operands) const {
+  const Type& x = operands[0];
+  const Dims k = list_entries(operands[1], "k");
+  require(k.size() == 1, "k must be one number, but has ", k.size());
+  require(!is_negative(k[0]) && !is_negative(x.dim(axis) - k[0]), "cannot take k=", k[0], " elements from axis ", axis,
+          " of ", x.shape);
+  Type type(DType::int64, x.shape);
+  type.shape[axis] = k[0];
+  return type;
+}
+
+void TopK::reference(Tensors operands, Tensor& out) const {
+  const auto [outer, length, inner] = Around(operands[0].shape(), axis);
+  const int64_t k = out.shape()[axis];
+  const std::vector<int64_t> keys = sort_keys(operands[0]);
+  const std::span<int64_t> positions = out.values<int64_t>();
+  std::vector<std::pair<int64_t, int64_t>> line(length);
+  for (int64_t at = 0; at < outer * inner; ++at) {
+    for (int64_t i = 0; i < length; ++i) {
+      const int64_t key = keys[(at / inner * length + i) * inner + at % inner];
+      line[i] = {direction == Direction::descending ? ~key : key, i};
+    }
+    std::nth_element(line.begin(), line.begin() + k, line.end());
+    std::sort(line.begin(), line.begin() + k);
+    for (int64_t i = 0; i < k; ++i) positions[(at / inner * k + i) * inner + at % inner] = line[i].second;
+  }
+}
+
+Ranking top_k(Value x, Value k, int64_t axis, Direction direction) {
+  const Value positions =
+      emit(TopK{normalize_axis(axis, x.rank()), direction}, {x, cast(flatten(k, 0, k.rank()), DType::int64)});
+  return {gather_elements(x, positions, axis), positions};
+}
+
+Ranking sort(Value x, int64_t axis, Direction direction) {
+  Measure measure(x.graph());
+  const Size length = measure(x)[normalize_axis(axis, x.rank())];
+  return top_k(x, measure.list({length}), axis, direction);
+}
+
+Type NonZero::infer(Types operands) const { return {DType::int64, {Size::symbol(), std::ssize(operands[0].shape)}}; }
+
+std::vector<Tensor> NonZero::compute(Tensors operands) const {
+  const Tensor truths = converted(operands[0], DType::boolean);
+  std::vector<int64_t> coordinates;
+  int64_t count = 0;
+  Shape index(truths.rank());
+  for (int64_t i = 0; i < truths.size(); ++i, next_index(index, truths.shape())) {
+    if (truths.bytes()[i] == std::byte{0}) continue;
+    coordinates.insert(coordinates.end(), index.begin(), index.end());
+    ++count;
+  }
+  return {Tensor::from({count, std::ssize(index)}, coordinates)};
+}
+
+Attributes Unique::attributes() const {
+  constexpr std::array groupings{"sorted", "first_seen", "consecutive"};
+  return {{"axis", axis}, {"grouping", groupings.at(static_cast<size_t>(grouping))}};
+}
+
+std::vector<Type> Unique::infer(Types operands) const {
+  const Type per_group(DType::int64, {Size::symbol()});
+  return {per_group, Type(DType::int64, {operands[0].dim(axis)}), per_group};
+}
+
+std::vector<Tensor> Unique::compute(Tensors operands) const {
+  Axes order = axis_range(0, operands[0].rank());
+  std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + 1);
+  const std::vector<int64_t> keys = sort_keys(transposed(operands[0], order));
+  const int64_t length = operands[0].shape()[axis];
+  const int64_t width = length == 0 ? 0 : std::ssize(keys) / length;
+  const auto row = [&](int64_t i) { return std::span(keys).subspan(i * width, width); };
+  std::vector<int64_t> sorted(length);
+  std::iota(sorted.begin(), sorted.end(), 0);
+  if (grouping != Grouping::consecutive) {
+    std::ranges::stable_sort(
+        sorted, [&](int64_t a, int64_t b) { return std::ranges::lexicographical_compare(row(a), row(b)); });
+  }
+  std::vector<int64_t> first;
+  std::vector<int64_t> leaders(length);
+  for (const int64_t i : sorted) {
+    if (first.empty() || !std::ranges::equal(row(first.back()), row(i))) first.push_back(i);
+    leaders[i] = first.back();
+  }
+  if (grouping == Grouping::first_seen) std::ranges::sort(first);
+  std::vector<int64_t> inverse(length);
+  std::vector<int64_t> counts(first.size());
+  for (int64_t group = 0; group < std::ssize(first); ++group) inverse[first[group]] = group;
+  for (int64_t i = 0; i < length; ++i) {
+    inverse[i] = inverse[leaders[i]];
+    ++counts[inverse[i]];
+  }
+  return {vector_of(first), vector_of(inverse), vector_of(counts)};
+}
+
+Groups unique(Value x, int64_t axis, Grouping grouping) {
+  const std::vector<Value> found = x.graph().add(Unique{normalize_axis(axis, x.rank()), grouping}, {x});
+  return {gather(x, found[0], axis), found[0], found[1], found[2]};
+}
+
+}  // namespace sampan::ir

@@ -58,17 +58,19 @@ struct RunOptions {
 /// A loaded model. It is immutable: any number of threads may run it at once, and copies share everything.
 class Model {
  public:
-  /// Loads a folder, a program file or a path prefix.
+  /// Loads a folder, a program file, a path prefix or an ONNX file.
   static Model load(const std::filesystem::path& path, const LoadOptions& options = {});
   /// Loads a program file and a combined parameter file of any names.
   static Model load_files(const std::filesystem::path& program, const std::filesystem::path& parameters,
                           const LoadOptions& options = {});
-  /// Loads the contents of those two files. Neither is needed afterwards.
+  /// Loads the contents of those two files, or of an ONNX file with empty `parameters`. Neither is needed afterwards.
   static Model load_memory(std::span<const std::byte> program, std::span<const std::byte> parameters,
                            const LoadOptions& options = {});
 
   const std::vector<TensorInfo>& inputs() const;
   const std::vector<TensorInfo>& outputs() const;
+  /// The `metadata_props` of an ONNX file. Paddle models have none.
+  const std::map<std::string, std::string>& metadata() const;
 
   /// Takes the inputs in the order of `inputs()` and returns new tensors in the order of `outputs()`.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunOptions& options = {}) const;

@@ -19,6 +19,12 @@ nb::list describe(const std::vector<TensorInfo>& infos) {
   return list;
 }
 
+nb::dict metadata(const Model& model) {
+  nb::dict entries;
+  for (const auto& [key, value] : model.metadata()) entries[to_str(key)] = to_str(value);
+  return entries;
+}
+
 nb::list run(const Model& model, const std::vector<Array>& inputs) {
   const std::vector<Tensor> tensors = borrow(inputs);
   return to_arrays(without_gil([&] { return model.run(tensors); }));
@@ -70,6 +76,7 @@ void bind_model(nb::module_& module) {
                   })
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
+      .def("metadata", metadata)
       .def("run", run)
       .def("vjp", vjp, nb::arg(), nb::arg(), nb::arg().none())
       .def("profile", profile)

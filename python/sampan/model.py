@@ -49,6 +49,11 @@ class Model:
     def outputs(self) -> list[TensorInfo]:
         return list(self._outputs)
 
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The `metadata_props` of an ONNX file. Paddle models have none."""
+        return self._native.metadata()
+
     def run(self, inputs: Inputs) -> list[Array]:
         """Run on arrays given by name, or as a list in input order; return new row-major arrays in output order."""
         return [from_native(output) for output in self._native.run(self._feed(inputs))]
@@ -127,7 +132,7 @@ def load(
     parameters: Path | None = None,
     bfloat16_op_types: Iterable[str] = (),
 ) -> Model:
-    """Load a model from a folder, a program file or a path prefix.
+    """Load a model from a folder, a program file, a path prefix or an ONNX file.
 
     Args:
         device: "cpu", or "reference" for the slow and plain oracle.
@@ -148,7 +153,7 @@ def load(
 
 
 def load_memory(program: bytes, parameters: bytes = b"", **options: Any) -> Model:
-    """Load the contents of a program file and a combined parameter file, with the options of `load`."""
+    """Load the contents of a program file and a combined parameter file, or of an ONNX file, with the options of `load`."""
     return Model(_core.Model.load_memory(as_bytes(program), as_bytes(parameters), load_options(**options)))
 
 

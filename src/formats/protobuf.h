@@ -9,7 +9,11 @@
 #include <string_view>
 #include <vector>
 
+#include "base/file.h"
+
 namespace sampan::formats::protobuf {
+
+enum class Wire : std::uint8_t { varint = 0, fixed64 = 1, delimited = 2, fixed32 = 5 };
 
 class Reader {
  public:
@@ -32,15 +36,46 @@ class Reader {
   void append_doubles(std::vector<double>& to) const;
 
  private:
-  enum class Wire : std::uint8_t { varint = 0, fixed64 = 1, delimited = 2, fixed32 = 5 };
-
-  void require_wire(Wire wire) const;
-
   std::string_view rest_;
   std::uint64_t number_ = 0;
   Wire wire_ = Wire::varint;
   std::uint64_t varint_ = 0;
   std::string_view payload_;
+};
+
+/// The same for a message that is too large to hold in memory. A field's payload can be read only once.
+class StreamReader {
+ public:
+  /// The message is the next `size` bytes of the stream.
+  StreamReader(ByteStream& stream, std::uint64_t size);
+
+  bool next();
+  std::uint64_t number() const { return number_; }
+
+  std::int64_t integer() const;
+  float real();
+  std::string string();
+  /// A reader of a nested message. This one must not be used while that one is.
+  StreamReader message();
+
+  /// The size of bytes, or of fixed-width numbers whether they are packed or not.
+  std::uint64_t payload_size() const;
+  /// Reads those bytes.
+  void read_payload(std::byte* into);
+
+  void append_integers(std::vector<std::int64_t>& to);
+  void append_floats(std::vector<double>& to);
+
+ private:
+  std::uint64_t position() const { return stream_.size() - stream_.remaining(); }
+  std::uint64_t read_varint();
+
+  ByteStream& stream_;
+  std::uint64_t end_;
+  std::uint64_t field_end_;
+  std::uint64_t number_ = 0;
+  Wire wire_ = Wire::varint;
+  std::uint64_t varint_ = 0;
 };
 
 }  // namespace sampan::formats::protobuf

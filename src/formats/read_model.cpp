@@ -1,6 +1,7 @@
 #include "formats/read_model.h"
 
 #include "formats/blame.h"
+#include "formats/onnx/import.h"
 #include "formats/paddle/import.h"
 #include "formats/paddle/layout.h"
 #include "formats/paddle/readers.h"
@@ -18,12 +19,13 @@ paddle::Program read_program(const ModelFile& file) {
   require<ModelError>(stream.size() <= max_program_size, "the file is too large to be a program");
   const std::string bytes = stream.read_string(stream.size());
   if (paddle::looks_like_pir(bytes)) return paddle::read_pir(bytes);
-  require<ModelError>(paddle::looks_like_legacy(bytes), "the file is not a Paddle program in either format");
+  require<ModelError>(paddle::looks_like_legacy(bytes),
+                      "the file is not a Paddle program in either format, nor an ONNX model");
   return paddle::read_legacy(bytes);
 }
 
-ir::Graph read_paddle(const ModelFile& file,
-                      const std::function<paddle::ParameterFiles(const paddle::Program&)>& parameter_files) {
+StoredModel read_paddle(const ModelFile& file,
+                        const std::function<paddle::ParameterFiles(const paddle::Program&)>& parameter_files) {
   const paddle::Program program = blaming(file.name(), [&] {
     paddle::Program read = read_program(file);
     paddle::prune(read);
@@ -31,19 +33,40 @@ ir::Graph read_paddle(const ModelFile& file,
     return read;
   });
   paddle::Parameters parameters = paddle::read_parameters(program, parameter_files(program));
-  return blaming(file.name(), [&] { return paddle::import_program(program, std::move(parameters)); });
+  return {blaming(file.name(), [&] { return paddle::import_program(program, std::move(parameters)); })};
+}
+
+/// An ONNX file starts with its IR version, an integer in field 1. No Paddle program does.
+bool is_onnx(const ModelFile& file) {
+  return blaming(file.name(), [&] { return file.open().peek(1) == "\x08"; });
+}
+
+bool is_onnx(const fs::path& file) { return file.extension() == ".onnx" || is_onnx(ModelFile(file)); }
+
+/// `path` is empty for a file in memory.
+StoredModel read_onnx(const ModelFile& file, const fs::path& path) {
+  return blaming(file.name(), [&] {
+    ByteStream stream = file.open();
+    onnx::ModelProto model = onnx::read_model_proto(stream);
+    return StoredModel{onnx::import_model(model, path), std::move(model.metadata)};
+  });
 }
 
 }  // namespace
 
-ir::Graph read_model(const fs::path& path) {
+StoredModel read_model(const fs::path& path) {
   const fs::path file = blaming(quote(path.native()), [&] { return paddle::find_program(path); });
+  if (is_onnx(file)) return read_onnx(ModelFile(file), file);
   return read_paddle(ModelFile(file), [&](const paddle::Program& program) {
     return blaming(quote(file.native()), [&] { return paddle::find_parameters(file, program); });
   });
 }
 
-ir::Graph read_model(const fs::path& program, const fs::path& parameters) {
+StoredModel read_model(const fs::path& program, const fs::path& parameters) {
+  if (is_onnx(program)) {
+    require<ModelError>(parameters.empty(), quote(program.native()), ": an ONNX model takes no parameter file");
+    return read_onnx(ModelFile(program), program);
+  }
   return read_paddle(ModelFile(program), [&](const paddle::Program& read) {
     require<ModelError>(!parameters.empty() || read.parameters.empty(), quote(program.native()), ": the model has ",
                         read.parameters.size(), " parameters, but no parameter file was given");
@@ -51,9 +74,13 @@ ir::Graph read_model(const fs::path& program, const fs::path& parameters) {
   });
 }
 
-ir::Graph read_model(std::span<const std::byte> program, std::span<const std::byte> parameters) {
-  return read_paddle(ModelFile("the program in memory", program),
-                     [&](const paddle::Program&) { return ModelFile("the parameters in memory", parameters); });
+StoredModel read_model(std::span<const std::byte> program, std::span<const std::byte> parameters) {
+  const ModelFile file("the program in memory", program);
+  if (is_onnx(file)) {
+    require<ModelError>(parameters.empty(), file.name(), ": an ONNX model takes no parameters beside it");
+    return read_onnx(file, {});
+  }
+  return read_paddle(file, [&](const paddle::Program&) { return ModelFile("the parameters in memory", parameters); });
 }
 
 }  // namespace sampan::formats

@@ -17,7 +17,7 @@ std::vector<Resize::Tap> Resize::taps(int64_t input, int64_t output, float scale
   for (int64_t i = 0; i < output; ++i) {
     float at = mapping == Mapping::half_pixel ? ratio * (real(i) + 0.5F) - 0.5F : ratio * real(i);
     if (interpolation == Interpolation::nearest) at += 0.5F;
-    at = output > 1 && at > 0 ? std::min(at, real(input - 1)) : 0;
+    at = (output > 1 || centres_lone_output) && at > 0 ? std::min(at, real(input - 1)) : 0;
     const int64_t below = std::min(static_cast<int64_t>(at), input - 1);
     const float weight = interpolation == Interpolation::linear ? at - real(below) : 0;
     all.push_back({below, weight > 0 ? std::min(below + 1, input - 1) : below, weight});
@@ -29,7 +29,8 @@ Attributes Resize::attributes() const {
   constexpr std::array interpolations{"nearest_below", "nearest", "linear"};
   constexpr std::array mappings{"from_origin", "half_pixel", "align_corners"};
   return {{"interpolation", interpolations.at(static_cast<size_t>(interpolation))},
-          {"mapping", mappings.at(static_cast<size_t>(mapping))}};
+          {"mapping", mappings.at(static_cast<size_t>(mapping))},
+          {"centres_lone_output", centres_lone_output}};
 }
 
 Type Resize::infer(Types operands) const {

@@ -23,6 +23,7 @@ struct Resize {
   static constexpr std::string_view name = "resize";
   Interpolation interpolation;
   Mapping mapping;
+  bool centres_lone_output = false;  ///< a lone output lies where the mapping puts it, not at 0
 
   /// An output position is `(1 - weight) * x[below] + weight * x[above]`.
   struct Tap {

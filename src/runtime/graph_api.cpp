@@ -153,19 +153,19 @@ Graph Graph::clone() const {
 
 Graph Graph::load(const std::filesystem::path& path) {
   Graph graph;
-  graph.state().replace(formats::read_model(path));
+  graph.state().replace(formats::read_model(path).graph);
   return graph;
 }
 
 Graph Graph::load_files(const std::filesystem::path& program, const std::filesystem::path& parameters) {
   Graph graph;
-  graph.state().replace(formats::read_model(program, parameters));
+  graph.state().replace(formats::read_model(program, parameters).graph);
   return graph;
 }
 
 Graph Graph::load_memory(std::span<const std::byte> program, std::span<const std::byte> parameters) {
   Graph graph;
-  graph.state().replace(formats::read_model(program, parameters));
+  graph.state().replace(formats::read_model(program, parameters).graph);
   return graph;
 }
 

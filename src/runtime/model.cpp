@@ -11,7 +11,8 @@ namespace {
 template <class Read>
 Model load_with(const std::string& source, const LoadOptions& options, Read read) {
   try {
-    return compile_model(read(), options);
+    formats::StoredModel stored = read();
+    return compile_model(std::move(stored.graph), options, std::move(stored.metadata));
   } catch (const OperandError& error) {
     fail<ModelError>(source, ": ", error.what());
   } catch (const std::bad_alloc&) {
@@ -38,6 +39,8 @@ Model Model::load_memory(std::span<const std::byte> program, std::span<const std
 const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs(); }
 
 const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs(); }
+
+const Metadata& Model::metadata() const { return impl_->metadata(); }
 
 std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs, const RunOptions& options) const {
   return impl_->run(inputs, options);

@@ -54,8 +54,9 @@ class Model::Impl::Lease {
   std::list<Workspace> held_;
 };
 
-Model::Impl::Impl(ir::Graph graph, const LoadOptions& options)
+Model::Impl::Impl(ir::Graph graph, const LoadOptions& options, Metadata metadata)
     : options_(options),
+      metadata_(std::move(metadata)),
       device_(open_device(options)),
       graph_(prepared(std::move(graph), options, *device_)),
       executable_(graph_, *device_) {
@@ -76,8 +77,8 @@ std::vector<Tensor> Model::Impl::run(ir::Tensors inputs, const RunOptions& optio
   }
 }
 
-Model compile_model(ir::Graph graph, const LoadOptions& options) {
-  Model model(std::make_shared<const Model::Impl>(std::move(graph), options));
+Model compile_model(ir::Graph graph, const LoadOptions& options, Metadata metadata) {
+  Model model(std::make_shared<const Model::Impl>(std::move(graph), options, std::move(metadata)));
   release_free_memory();
   return model;
 }

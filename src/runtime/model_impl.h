@@ -10,8 +10,10 @@
 
 namespace sampan {
 
+using Metadata = std::map<std::string, std::string>;
+
 /// Optimises and compiles a graph. Throws InputError or DeviceError for options that cannot be honoured.
-Model compile_model(ir::Graph graph, const LoadOptions& options);
+Model compile_model(ir::Graph graph, const LoadOptions& options, Metadata metadata = {});
 
 TensorInfo describe(const std::string& name, const ir::Type& type);
 
@@ -23,12 +25,13 @@ std::vector<std::string> op_types(const ir::Graph& graph);
 
 class Model::Impl {
  public:
-  Impl(ir::Graph graph, const LoadOptions& options);
+  Impl(ir::Graph graph, const LoadOptions& options, Metadata metadata = {});
 
   const ir::Graph& graph() const { return graph_; }
   const LoadOptions& options() const { return options_; }
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
+  const Metadata& metadata() const { return metadata_; }
   const Gradients& gradients() const { return gradients_; }
 
   std::vector<Tensor> run(ir::Tensors inputs, const RunOptions& options) const;
@@ -42,6 +45,7 @@ class Model::Impl {
   class Lease;
 
   LoadOptions options_;
+  Metadata metadata_;
   std::unique_ptr<Device> device_;
   ir::Graph graph_;
   std::vector<TensorInfo> inputs_;

@@ -59,7 +59,10 @@ fs::path program_in(const fs::path& folder) {
     if ((prefix != file || has_old_name(file)) && program_at(prefix) == file) programs.push_back(file);
   }
   if (programs.empty()) std::ranges::copy_if(files, std::back_inserter(programs), is_damaged_program);
-  require<ModelError>(!programs.empty(), "the folder holds no Paddle program (NAME.json, NAME.pdmodel or __model__)");
+  const auto is_onnx = [](const fs::path& file) { return file.extension() == ".onnx"; };
+  if (programs.empty()) std::ranges::copy_if(files, std::back_inserter(programs), is_onnx);
+  require<ModelError>(!programs.empty(),
+                      "the folder holds no Paddle program (NAME.json, NAME.pdmodel or __model__) and no NAME.onnx");
   if (programs.size() == 1) return programs[0];
   std::vector<std::string> names;
   names.reserve(programs.size());
@@ -75,6 +78,7 @@ fs::path find_program(const fs::path& path) {
   if (kind == PathKind::file && path.extension() != ".pdiparams") return path;
   const fs::path prefix = kind == PathKind::file ? prefix_of(path) : path;
   if (fs::path program = program_at(prefix); !program.empty()) return program;
+  if (fs::path onnx = suffixed(prefix, ".onnx"); kind == PathKind::missing && is_file(onnx)) return onnx;
   if (fs::path damaged = suffixed(prefix, ".json"); is_file(damaged)) return damaged;
   require<ModelError>(kind == PathKind::missing, "this is a parameter file, and no program lies beside it");
   fail<ModelError>("there is no such file or folder, and no model with this prefix");

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "formats/split.h"
+
 namespace sampan::formats::paddle {
 namespace {
 
@@ -10,16 +12,6 @@ constexpr std::array families{
     activation_ops, arithmetic_ops, creation_ops, indexing_ops, normalization_ops,
     product_ops,    reduction_ops,  shape_ops,    spatial_ops,
 };
-
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> words;
-  while (!text.empty()) {
-    const size_t length = std::min(text.find(separator), text.size());
-    if (length > 0) words.push_back(text.substr(0, length));
-    text.remove_prefix(std::min(length + 1, text.size()));
-  }
-  return words;
-}
 
 std::vector<Names> split_spellings(std::string_view text) {
   std::vector<Names> all;

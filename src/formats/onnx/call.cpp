@@ -1,0 +1,176 @@
+#include "formats/onnx/call.h"
+
+#include <algorithm>
+
+#include "base/elements.h"
+#include "formats/onnx/tensors.h"
+#include "ops/cast.h"
+#include "ops/reshape.h"
+
+namespace sampan::formats::onnx {
+namespace {
+
+using ir::Value;
+
+constexpr std::string_view any_number = "...";
+
+template <class Number>
+Number only(const std::vector<Number>& numbers, std::string_view name, std::optional<Number> otherwise) {
+  if (numbers.empty() && otherwise) return *otherwise;
+  require(!numbers.empty(), quote(name), " is missing");
+  require(numbers.size() == 1, quote(name), " must be one number, not ", numbers.size());
+  return numbers[0];
+}
+
+}  // namespace
+
+Call::Call(Scope& scope, const OpMapping& mapping, const NodeProto& node)
+    : scope_(scope), mapping_(mapping), node_(node), inputs_(scope.values_of(node.inputs)) {
+  while (!inputs_.empty() && !inputs_.back()) inputs_.pop_back();
+  const bool is_variadic = !mapping.inputs.empty() && mapping.inputs.back() == any_number;
+  require<UnsupportedError>(is_variadic || inputs_.size() <= mapping.inputs.size(), "takes at most ",
+                            mapping.inputs.size(), " inputs, but has ", inputs_.size());
+  for (const AttributeProto& given : node.attributes) {
+    if (std::ranges::count(mapping.attributes, given.name) == 0) {
+      fail<UnsupportedError>("the attribute ", quote(given.name), " is not supported");
+    }
+  }
+}
+
+Value Call::optional_input(std::string_view name) const {
+  const auto position = static_cast<size_t>(std::ranges::find(mapping_.inputs, name) - mapping_.inputs.begin());
+  return position < std::min(inputs_.size(), mapping_.inputs.size()) ? inputs_[position] : Value();
+}
+
+Value Call::input(std::string_view name) const {
+  const Value value = optional_input(name);
+  if (!value) fail("the input ", quote(name), " is missing");
+  return value;
+}
+
+std::vector<Value> Call::rest() const {
+  const auto named = std::min(std::ssize(mapping_.inputs) - 1, std::ssize(inputs_));
+  std::vector<Value> values(inputs_.begin() + named, inputs_.end());
+  require(std::ranges::count(values, Value()) == 0, "an input is missing");
+  return values;
+}
+
+const AttributeProto* Call::attribute(std::string_view name) const {
+  const auto found = std::ranges::find(node_.attributes, name, &AttributeProto::name);
+  return found == node_.attributes.end() ? nullptr : scope_.resolve(*found);
+}
+
+const AttributeProto* Call::attribute(std::string_view name, std::initializer_list<Kind> kinds) const {
+  const AttributeProto* found = attribute(name);
+  if (found != nullptr && std::ranges::count(kinds, found->kind) == 0) {
+    fail("the attribute ", quote(name), " has the wrong type");
+  }
+  return found;
+}
+
+const AttributeProto& Call::required(std::string_view name, Kind kind) const {
+  const AttributeProto* found = attribute(name, {kind});
+  if (found == nullptr) fail("the attribute ", quote(name), " is missing");
+  return *found;
+}
+
+std::optional<Tensor> Call::fixed_input(std::string_view name) const {
+  const Value value = optional_input(name);
+  if (!value || value.type().count() == 0) return std::nullopt;
+  if (!value.is_constant()) fail<UnsupportedError>("the input ", quote(name), " must be a constant");
+  return value.tensor();
+}
+
+bool Call::has(std::string_view name) const {
+  if (const Value value = optional_input(name)) return value.type().count() != 0;
+  const AttributeProto* found = attribute(name);
+  return found != nullptr && !(found->kind == Kind::integers && found->integers.empty());
+}
+
+bool Call::is_fixed(std::string_view name) const {
+  const Value value = optional_input(name);
+  return !value || value.is_constant() || value.type().count() == 0;
+}
+
+Shape Call::integers(std::string_view name, Shape otherwise) const {
+  if (const std::optional<Tensor> given = fixed_input(name)) {
+    require(!is_float(given->dtype()), "the input ", quote(name), " must hold integers, not ", given->dtype());
+    return elements<int64_t>(*given);
+  }
+  const AttributeProto* found = attribute(name, {Kind::integer, Kind::integers});
+  if (found == nullptr || found->integers.empty()) return otherwise;
+  return found->integers;
+}
+
+std::vector<double> Call::reals(std::string_view name) const {
+  if (const std::optional<Tensor> given = fixed_input(name)) return elements<double>(*given);
+  const AttributeProto* found = attribute(name, {Kind::real, Kind::reals});
+  return found == nullptr ? std::vector<double>() : found->reals;
+}
+
+int64_t Call::integer(std::string_view name, std::optional<int64_t> otherwise) const {
+  return only(integers(name), name, otherwise);
+}
+
+double Call::real(std::string_view name, std::optional<double> otherwise) const {
+  return only(reals(name), name, otherwise);
+}
+
+bool Call::flag(std::string_view name, bool otherwise) const {
+  const int64_t value = integer(name, otherwise ? 1 : 0);
+  if (value != 0 && value != 1) fail<UnsupportedError>(quote(name), " must be 0 or 1, not ", value);
+  return value == 1;
+}
+
+int Call::axis(size_t rank, std::optional<int64_t> otherwise) const {
+  return normalize_axis(integer("axis", otherwise), rank);
+}
+
+Axes Call::axes(size_t rank) const {
+  const Shape given = integers("axes");
+  Axes axes;
+  for (const int64_t number : given) {
+    const int axis = normalize_axis(number, rank);
+    require(std::ranges::count(axes, axis) == 0, "axes ", given, " name one axis twice");
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+std::string_view Call::string(std::string_view name) const { return required(name, Kind::string).strings[0]; }
+
+std::vector<std::string> Call::strings(std::string_view name) const {
+  return has(name) ? required(name, Kind::strings).strings : std::vector<std::string>();
+}
+
+std::string_view Call::choice(std::string_view name, std::initializer_list<std::string_view> known) const {
+  if (!has(name)) return *known.begin();
+  const std::string_view given = string(name);
+  if (std::ranges::count(known, given) == 0) {
+    fail<UnsupportedError>(name, " ", quote(given), " is not supported, only ", join(known, ", "));
+  }
+  return given;
+}
+
+DType Call::dtype(std::string_view name, std::optional<DType> otherwise) const {
+  return otherwise && !has(name) ? *otherwise : to_dtype(integer(name));
+}
+
+Tensor Call::tensor(std::string_view name) const { return scope_.load(*required(name, Kind::tensor).tensor); }
+
+const GraphProto& Call::subgraph(std::string_view name) const { return *required(name, Kind::graph).graph; }
+
+Value Call::list(std::string_view name, DType dtype) const {
+  if (const Value given = optional_input(name); given && has(name)) {
+    if (given.rank() > 1 || (is_float(given.dtype()) && !is_float(dtype))) {
+      fail("the input ", quote(name), " must be a list of ", dtype, ", not ", given.type());
+    }
+    return ir::cast(given.rank() == 0 ? ir::unsqueeze(given, 0) : given, dtype);
+  }
+  const auto constant = [&](const auto& numbers) {
+    return graph().constant(make_tensor(dtype, {std::ssize(numbers)}, numbers));
+  };
+  return is_float(dtype) ? constant(reals(name)) : constant(integers(name));
+}
+
+}  // namespace sampan::formats::onnx

@@ -1,0 +1,59 @@
+// The table that maps ONNX's ops onto the IR. Its rows are in ops/, a family to a file.
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace sampan::formats::onnx {
+
+class Call;
+
+/// The values of an op's outputs. One that is none, or left off the end, is refused if the model reads it.
+struct Results {
+  Results(ir::Value only) : values{only} {}
+  Results(std::vector<ir::Value> all) : values(std::move(all)) {}
+  Results(std::initializer_list<ir::Value> all) : values(all) {}
+
+  std::vector<ir::Value> values;
+};
+
+/// Adds the nodes for one op.
+using Lowering = std::function<Results(const Call&)>;
+
+/// A row of the table, for all opsets:
+///
+///   {"Squeeze", "data axes : axes", lower_squeeze}
+///
+/// The signature names the inputs in order and, after the colon, the attributes; any other is refused. A last input
+/// named "..." takes any number of values. An attribute that a later opset made an input is on both sides.
+struct OpMapping {
+  OpMapping(std::string_view type, std::string_view signature, Lowering lower);
+
+  std::string_view type;
+  std::vector<std::string_view> inputs;
+  std::vector<std::string_view> attributes;
+  Lowering lower;
+};
+
+using OpMappings = std::vector<OpMapping>;
+
+const OpMappings& op_table();
+
+/// Null for an op that is not supported.
+const OpMapping* find_mapping(std::string_view type);
+
+OpMappings activation_ops();
+OpMappings arithmetic_ops();
+OpMappings creation_ops();
+OpMappings indexing_ops();
+OpMappings normalization_ops();
+OpMappings product_ops();
+OpMappings reduction_ops();
+OpMappings resizing_ops();
+OpMappings shape_ops();
+OpMappings spatial_ops();
+
+}  // namespace sampan::formats::onnx

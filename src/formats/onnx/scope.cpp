@@ -1,0 +1,130 @@
+#include "formats/onnx/scope.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "formats/blame.h"
+#include "formats/onnx/call.h"
+#include "formats/onnx/tensors.h"
+
+namespace sampan::formats::onnx {
+namespace {
+
+using ir::Value;
+
+constexpr int64_t oldest_opset = 7;
+constexpr int64_t newest_opset = 29;
+constexpr int max_depth = 64;
+constexpr size_t max_inlined_nodes = 200'000;
+
+}  // namespace
+
+std::vector<const ValueInfoProto*> open_inputs(const GraphProto& graph) {
+  std::unordered_set<std::string_view> initialized;
+  for (const TensorProto& initializer : graph.initializers) initialized.insert(initializer.name);
+  std::vector<const ValueInfoProto*> inputs;
+  for (const ValueInfoProto& input : graph.inputs) {
+    if (!initialized.contains(input.name)) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+Scope::Scope(Source& source, ir::Graph& graph, std::optional<int64_t> opset, int depth)
+    : source_(source), graph_(graph), opset_(opset), depth_(depth) {
+  require(depth <= max_depth, "functions and graphs are nested more than ", max_depth, " deep");
+  if (opset && (*opset < oldest_opset || *opset > newest_opset)) {
+    fail<UnsupportedError>("opset ", *opset, " is not supported, only ", oldest_opset, " to ", newest_opset);
+  }
+}
+
+int64_t Scope::opset() const {
+  if (!opset_) fail("the file names no opset; it is cut short or damaged");
+  return *opset_;
+}
+
+Tensor Scope::load(const TensorProto& stored) const { return to_tensor(stored, source_.path); }
+
+const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
+  if (attribute.reference.empty()) return &attribute;
+  const auto found = attributes_.find(attribute.reference);
+  if (found == attributes_.end()) fail("refers to the unknown attribute ", quote(attribute.reference));
+  return found->second;
+}
+
+void Scope::define(const std::string& name, Binding binding) {
+  if (!name.empty() && !names_.emplace(name, binding).second) fail(quote(name), " is written twice");
+}
+
+Value Scope::value_of(const std::string& name) {
+  const auto found = names_.find(name);
+  if (found == names_.end()) fail(quote(name), " is read before anything writes it");
+  Binding& binding = found->second;
+  if (binding.value) return binding.value;
+  if (binding.left_out_by != nullptr) {
+    fail<UnsupportedError>("the side output ", quote(name), " of ", quote(binding.left_out_by->type),
+                           " is not supported");
+  }
+  if (binding.initializer != nullptr) {
+    binding.value = blaming("initializer " + quote(name), [&] { return graph_.constant(load(*binding.initializer)); });
+  }
+  return binding.value;
+}
+
+std::vector<Value> Scope::values_of(const std::vector<std::string>& names) {
+  std::vector<Value> values;
+  values.reserve(names.size());
+  for (const std::string& name : names) values.push_back(name.empty() ? Value() : value_of(name));
+  return values;
+}
+
+std::vector<Value> Scope::run(const GraphProto& body, const std::vector<Value>& inputs) {
+  const std::vector<const ValueInfoProto*> declared = open_inputs(body);
+  require(declared.size() == inputs.size(), "a graph with ", declared.size(), " inputs is given ", inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) define(declared[i]->name, {.value = inputs[i]});
+  for (const TensorProto& initializer : body.initializers) define(initializer.name, {.initializer = &initializer});
+  for (const NodeProto& node : body.nodes) add_node(node);
+  std::vector<Value> outputs;
+  for (const ValueInfoProto& output : body.outputs) {
+    outputs.push_back(value_of(output.name));
+    if (!outputs.back()) fail("the output ", quote(output.name), " has no value");
+  }
+  return outputs;
+}
+
+void Scope::add_node(const NodeProto& node) {
+  const auto named = std::ranges::find_if_not(node.outputs, &std::string::empty);
+  const auto origin =
+      std::make_shared<const ir::Origin>(ir::Origin{node.type, named == node.outputs.end() ? "" : *named});
+  blaming(*origin, [&] {
+    std::vector<Value> results;
+    if (const auto function = source_.model.functions.find(node.type); function != source_.model.functions.end()) {
+      results = call_function(function->second, node);
+    } else {
+      opset();
+      graph_.set_origin(origin);
+      const OpMapping& mapping = *find_mapping(node.type);
+      results = mapping.lower(Call(*this, mapping, node)).values;
+      graph_.set_origin(nullptr);
+    }
+    results.resize(node.outputs.size());
+    for (size_t i = 0; i < results.size(); ++i) define(node.outputs[i], {.value = results[i], .left_out_by = &node});
+  });
+}
+
+std::vector<Value> Scope::call_function(const FunctionProto& function, const NodeProto& node) {
+  source_.inlined_nodes += function.body.nodes.size() + 1;
+  require<UnsupportedError>(source_.inlined_nodes <= max_inlined_nodes, "the functions expand to more than ",
+                            max_inlined_nodes, " nodes");
+  Scope inner(source_, graph_, function.opset ? function.opset : opset_, depth_ + 1);
+  for (const std::string& name : function.attributes) inner.attributes_[name] = nullptr;
+  for (const AttributeProto& preset : function.default_attributes) inner.attributes_[preset.name] = &preset;
+  for (const AttributeProto& given : node.attributes) {
+    if (!inner.attributes_.contains(given.name)) fail("the function has no attribute ", quote(given.name));
+    if (const AttributeProto* setting = resolve(given)) inner.attributes_[given.name] = setting;
+  }
+  std::vector<Value> arguments = values_of(node.inputs);
+  arguments.resize(std::max(arguments.size(), function.body.inputs.size()));
+  return inner.run(function.body, arguments);
+}
+
+}  // namespace sampan::formats::onnx

@@ -1,0 +1,64 @@
+// The names of one ONNX graph or function, and the walk that turns its nodes into IR.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <unordered_map>
+
+#include "formats/onnx/proto.h"
+#include "graph/graph.h"
+
+namespace sampan::formats::onnx {
+
+/// What all scopes of a model share.
+struct Source {
+  const ModelProto& model;
+  std::filesystem::path path;  ///< empty for a model in memory
+  /// Counts the nodes of functions, which can multiply, so that a tiny file cannot ask for endless work.
+  size_t inlined_nodes = 0;
+};
+
+class Scope {
+ public:
+  /// The scope of the main graph.
+  Scope(Source& source, ir::Graph& graph) : Scope(source, graph, source.model.opset, 0) {}
+
+  ir::Graph& graph() const { return graph_; }
+  std::int64_t opset() const;
+
+  /// Adds the nodes of `body`, given the values of those inputs that are not initializers. Returns its outputs.
+  std::vector<ir::Value> run(const GraphProto& body, const std::vector<ir::Value>& inputs);
+
+  /// None for an empty name.
+  std::vector<ir::Value> values_of(const std::vector<std::string>& names);
+  /// The attribute itself, or the caller's that it refers to, which may be absent.
+  const AttributeProto* resolve(const AttributeProto& attribute) const;
+  Tensor load(const TensorProto& stored) const;
+
+ private:
+  /// What a name stands for. With nothing set, it is an input that the caller of a function left out.
+  struct Binding {
+    ir::Value value = {};
+    const TensorProto* initializer = nullptr;  ///< loaded when it is first read
+    const NodeProto* left_out_by = nullptr;
+  };
+
+  Scope(Source& source, ir::Graph& graph, std::optional<std::int64_t> opset, int depth);
+
+  ir::Value value_of(const std::string& name);
+  void define(const std::string& name, Binding binding);
+  void add_node(const NodeProto& node);
+  std::vector<ir::Value> call_function(const FunctionProto& function, const NodeProto& node);
+
+  Source& source_;
+  ir::Graph& graph_;
+  std::optional<std::int64_t> opset_;
+  int depth_;
+  std::unordered_map<std::string_view, Binding> names_;
+  std::unordered_map<std::string_view, const AttributeProto*> attributes_;
+};
+
+/// The inputs that a caller must give. An input that has an initializer is a constant.
+std::vector<const ValueInfoProto*> open_inputs(const GraphProto& graph);
+
+}  // namespace sampan::formats::onnx

@@ -1,0 +1,160 @@
+#include "ops/resample.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/elements.h"
+
+namespace sampan::ir {
+namespace {
+
+using Filter = Resample::Filter;
+using Grid = Resample::Grid;
+using Rounding = Resample::Rounding;
+
+/// How one axis changes.
+struct Stretch {
+  double input;
+  double output;
+  double scale;
+  double start = 0;
+  double end = 1;
+};
+
+struct Tap {
+  int64_t position;
+  double weight;
+};
+
+double position_of(Grid grid, const Stretch& axis, double i) {
+  const double half_pixel = (i + 0.5) / axis.scale - 0.5;
+  const double last = axis.input - 1;
+  switch (grid) {
+    case Grid::half_pixel: return half_pixel;
+    case Grid::half_pixel_centred: return half_pixel + (axis.input - axis.output / axis.scale) / 2;
+    case Grid::half_pixel_unless_alone: return axis.output > 1 ? half_pixel : 0;
+    case Grid::align_corners: return axis.output > 1 ? i * last / (axis.output - 1) : 0;
+    case Grid::from_origin: return i / axis.scale;
+    case Grid::region: break;
+  }
+  return last * (axis.start + (axis.end - axis.start) * (axis.output > 1 ? i / (axis.output - 1) : 0.5));
+}
+
+double rounded(Rounding rounding, double at) {
+  if (rounding == Rounding::half_down) return std::ceil(at - 0.5);
+  if (rounding == Rounding::half_up) return std::floor(at + 0.5);
+  return rounding == Rounding::down ? std::floor(at) : std::ceil(at);
+}
+
+double weight_at(const Resample& op, double distance) {
+  const double d = std::abs(distance);
+  const double a = op.cubic_slope;
+  if (op.filter == Filter::linear) return std::max(1 - d, 0.0);
+  if (d <= 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
+  return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
+}
+
+/// The weighted inputs of one output; none where a region leaves the input.
+std::vector<Tap> taps_of(const Resample& op, const Stretch& axis, int64_t i) {
+  const double last = axis.input - 1;
+  const double unbounded = position_of(op.grid, axis, static_cast<double>(i));
+  if (op.grid == Grid::region && !(unbounded >= 0 && unbounded <= last)) return {};
+  const double at = std::clamp(unbounded, -axis.input, 2 * axis.input);
+  const auto inside = [&](double position) { return static_cast<int64_t>(std::clamp(position, 0.0, last)); };
+  // The frameworks compute positions in float32, which decides picks that lie on a boundary.
+  if (op.filter == Filter::nearest) return {{inside(rounded(op.rounding, static_cast<float>(at))), 1}};
+  const double narrowing = op.antialias ? std::clamp(axis.scale, 0.5 / axis.input, 1.0) : 1;
+  const double reach = (op.filter == Filter::cubic ? 2 : 1) / narrowing;
+  std::vector<Tap> taps;
+  double total = 0;
+  for (auto tap = static_cast<int64_t>(std::ceil(at - reach)); static_cast<double>(tap) <= at + reach; ++tap) {
+    const auto position = static_cast<double>(tap);
+    const double weight = weight_at(op, (position - at) * narrowing);
+    if (weight == 0 || (op.excludes_outside && inside(position) != tap)) continue;
+    taps.push_back({inside(position), weight});
+    total += weight;
+  }
+  for (Tap& tap : taps) tap.weight /= total;
+  return taps;
+}
+
+/// Resamples one axis of `x`, whose `shape` it updates.
+template <class Number>
+std::vector<Number> along_axis(const Resample& op, const Stretch& stretch, const std::vector<Number>& x, Shape& shape,
+                               size_t axis) {
+  const auto [outer, length, inner] = Around(shape, axis);
+  shape[axis] = static_cast<int64_t>(stretch.output);
+  std::vector<Number> y(element_count(shape));
+  for (int64_t i = 0; i < shape[axis]; ++i) {
+    const std::vector<Tap> taps = taps_of(op, stretch, i);
+    for (int64_t o = 0; o < outer; ++o) {
+      Number* to = &y[(o * shape[axis] + i) * inner];
+      if (taps.empty()) std::fill_n(to, inner, static_cast<Number>(op.outside));
+      for (const Tap& tap : taps) {
+        const Number* from = &x[(o * length + tap.position) * inner];
+        for (int64_t k = 0; k < inner; ++k) to[k] += static_cast<Number>(tap.weight) * from[k];
+      }
+    }
+  }
+  return y;
+}
+
+}  // namespace
+
+Attributes Resample::attributes() const {
+  constexpr std::array filters{"nearest", "linear", "cubic"};
+  constexpr std::array grids{"half_pixel",    "half_pixel_centred", "half_pixel_unless_alone",
+                             "align_corners", "from_origin",        "region"};
+  constexpr std::array roundings{"half_down", "half_up", "down", "up"};
+  return {{"axes", axes},
+          {"filter", filters.at(static_cast<size_t>(filter))},
+          {"grid", grids.at(static_cast<size_t>(grid))},
+          {"rounding", roundings.at(static_cast<size_t>(rounding))},
+          {"cubic_slope", cubic_slope},
+          {"antialias", antialias},
+          {"excludes_outside", excludes_outside},
+          {"outside", outside}};
+}
+
+Type Resample::infer(Types operands) const {
+  const Type& x = operands[0];
+  if (filter != Filter::nearest || grid == Grid::region) require_float(x);
+  const Dims sizes = list_entries(operands[1], "the output size");
+  const int64_t count = std::ssize(axes);
+  require(sizes.size() == axes.size(), "the output size ", sizes, " does not fit axes ", axes);
+  const auto holds = [](const Type& list, int64_t length) {
+    return list.dtype == DType::float32 && list.rank() == 1 && !differ(list.shape[0], length);
+  };
+  require(holds(operands[2], 0) || holds(operands[2], count), "needs ", count, " float32 scales, not ", operands[2]);
+  require(holds(operands[3], grid == Grid::region ? 2 * count : 0), "the region ", operands[3], " does not fit axes ",
+          axes);
+  Type type(x.dtype, x.shape);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    require(!is_negative(sizes[i]) && (x.dim(axes[i]) != 0 || !differ(sizes[i], 0)), "cannot resize ", x.shape, " to ",
+            sizes);
+    type.shape[axes[i]] = sizes[i];
+  }
+  return type;
+}
+
+void Resample::reference(Tensors operands, Tensor& out) const {
+  const std::vector<double> scales = elements<double>(operands[2]);
+  const std::vector<double> region = elements<double>(operands[3]);
+  require(std::ranges::all_of(scales, [](double scale) { return scale > 0; }), "the scales ", scales,
+          " must be positive");
+  with_number_type(out.dtype(), [&]<class Number>(Number) {
+    std::vector<Number> x = elements<Number>(operands[0]);
+    Shape shape = operands[0].shape();
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const auto input = static_cast<double>(shape[axes[i]]);
+      const auto output = static_cast<double>(out.shape()[axes[i]]);
+      Stretch stretch{input, output, scales.empty() ? output / input : scales[i]};
+      if (!region.empty()) std::tie(stretch.start, stretch.end) = std::pair(region[i], region[axes.size() + i]);
+      const bool stays = input == output && stretch.scale == 1 && stretch.start == 0 && stretch.end == 1;
+      if (!stays) x = along_axis(*this, stretch, x, shape, axes[i]);
+    }
+    store(x, out);
+  });
+}
+
+}  // namespace sampan::ir

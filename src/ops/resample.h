@@ -1,0 +1,41 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace sampan::ir {
+
+/// Resizing in full generality, one axis after another; Resize is the fast special case. Operand 1 is a size list with
+/// the new size of each of `axes`. Operand 2 has a float32 scale for each, or is empty if the sizes give the scales.
+/// Operand 3 is empty, except for a `region`: then it has the float32 starts and then the ends, as shares of the input.
+struct Resample {
+  static constexpr std::string_view name = "resample";
+
+  enum class Filter : std::uint8_t { nearest, linear, cubic };
+  /// Where output position i lies in the input.
+  enum class Grid : std::uint8_t {
+    half_pixel,               ///< (i + 1/2) / scale - 1/2
+    half_pixel_centred,       ///< the same, shifted so that rounding the size down cuts both ends alike
+    half_pixel_unless_alone,  ///< as half_pixel, but a lone output lies at 0
+    align_corners,            ///< the ends of the output lie on those of the input
+    from_origin,              ///< i / scale
+    region,                   ///< the ends of the output lie on those of the region
+  };
+  /// How `nearest` picks.
+  enum class Rounding : std::uint8_t { half_down, half_up, down, up };
+
+  Axes axes;
+  Filter filter = Filter::nearest;
+  Grid grid = Grid::half_pixel;
+  Rounding rounding = Rounding::half_down;
+  double cubic_slope = -0.75;     ///< of the cubic filter at distance 1
+  bool antialias = false;         ///< shrinking widens the filter
+  bool excludes_outside = false;  ///< taps beyond the input get no weight, instead of repeating its edge
+  double outside = 0;             ///< the result where a region leaves the input
+
+  Attributes attributes() const;
+  Use use(size_t operand) const { return operand == 1 ? Use::sizes : Use::data; }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+};
+
+}  // namespace sampan::ir

@@ -1,0 +1,16 @@
+import numpy as np
+import pytest
+
+from sampan.testing import available_devices
+
+
+@pytest.fixture(params=available_devices(), ids=str)
+def device(request):
+    """`reference`, and `cpu` at each ISA cap that this machine allows. The cap holds for the whole test."""
+    with request.param.isa_capped():
+        yield request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(7)

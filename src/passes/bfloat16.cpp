@@ -43,7 +43,7 @@ FileOps collect_ops(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
     if (node.is_leaf() || !node.origin() || sizing.contains(&node)) continue;
     FileOp& op = ops[node.origin().get()];
-    op.nodes.push_back(&node);
+    if (!node.op().has_dynamic_results()) op.nodes.push_back(&node);  // a region keeps the types it was built with
     for (size_t i = 0; i < node.operands().size(); ++i) {
       op.has_float32 = op.has_float32 || reads_float32(node, i);
       op.is_int8 = op.is_int8 || is_byte_integer(node.operand(i).dtype());
@@ -137,7 +137,7 @@ size_t place_bfloat16(Graph& graph, const std::vector<std::string>& enabled) {
   graph.remove_unused();
   FileOps ops = collect_ops(graph);
   for (auto& [origin, op] : ops) {
-    op.is_marked = op.stays_float32() && std::ranges::count(types, origin->legacy_type) > 0;
+    op.is_marked = op.stays_float32() && !op.nodes.empty() && std::ranges::count(types, origin->legacy_type) > 0;
   }
   find_orphans(ops);
 

@@ -16,7 +16,7 @@ using ValueSet = std::unordered_set<Value, HashValue>;
 std::vector<size_t> varying_operands(const Node& node, const ValueSet& varying) {
   std::vector<size_t> positions;
   for (size_t i = 0; i < node.operands().size(); ++i) {
-    if (node.op().use(i) == Use::data && varying.contains(node.operand(i))) positions.push_back(i);
+    if (node.op().use(i) != Use::shape && varying.contains(node.operand(i))) positions.push_back(i);
   }
   return positions;
 }

@@ -9,17 +9,6 @@
 
 namespace sampan::ir {
 
-/// Calls `work` with a zero of the C++ type of a float32 or float64 tensor.
-template <class Work>
-auto with_real_type(const Tensor& tensor, Work work) {
-  return tensor.dtype() == DType::float64 ? work(double{}) : work(float{});
-}
-
-inline void require_real(const Type& x) {
-  require<DTypeError>(x.dtype == DType::float32 || x.dtype == DType::float64, "takes float32 or float64, not ",
-                      x.dtype);
-}
-
 /// `extra` is 1 where a box includes the pixels of both its borders, and otherwise 0.
 template <class Real>
 struct Box {

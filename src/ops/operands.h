@@ -20,4 +20,15 @@ inline void require_integers(const Type& x, const Dims& shape, std::string_view 
   require_shape(x, shape, role);
 }
 
+/// Calls `work` with a zero of the C++ type of a float32 or float64 tensor.
+template <class Work>
+auto with_real_type(const Tensor& tensor, Work work) {
+  return tensor.dtype() == DType::float64 ? work(double{}) : work(float{});
+}
+
+inline void require_real(const Type& x) {
+  require<DTypeError>(x.dtype == DType::float32 || x.dtype == DType::float64, "takes float32 or float64, not ",
+                      x.dtype);
+}
+
 }  // namespace sampan::ir

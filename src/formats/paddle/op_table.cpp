@@ -9,8 +9,8 @@ namespace sampan::formats::paddle {
 namespace {
 
 constexpr std::array families{
-    activation_ops, arithmetic_ops, creation_ops, indexing_ops, normalization_ops,
-    product_ops,    reduction_ops,  shape_ops,    spatial_ops,
+    activation_ops, arithmetic_ops, creation_ops, indexing_ops, normalization_ops, product_ops,  reduction_ops,
+    shape_ops,      spatial_ops,    anchor_ops,   sampling_ops, selection_ops,     sequence_ops,
 };
 
 std::vector<Names> split_spellings(std::string_view text) {

@@ -61,12 +61,16 @@ const OpMappings& op_table();
 const OpMapping* find_mapping(Format format, std::string_view type);
 
 OpMappings activation_ops();
+OpMappings anchor_ops();
 OpMappings arithmetic_ops();
 OpMappings creation_ops();
 OpMappings indexing_ops();
 OpMappings normalization_ops();
 OpMappings product_ops();
 OpMappings reduction_ops();
+OpMappings sampling_ops();
+OpMappings selection_ops();
+OpMappings sequence_ops();
 OpMappings shape_ops();
 OpMappings spatial_ops();
 

@@ -134,6 +134,31 @@ struct RowResampling {
   int64_t out_step, width, channels;
 };
 
+/// A pixel, by its offset from the start of the input, and its factor.
+struct Sample {
+  int64_t offset;
+  float weight;
+};
+
+/// One output row whose pixel x is the weighted sum of the samples from `ends[x - 1]`, or the first, to `ends[x]`.
+struct Mixing {
+  const float* in;
+  const Sample* samples;
+  const int64_t* ends;
+  float* out;
+  int64_t out_step, width, channels;
+};
+
+/// One step of one sequence, which updates its states in place. The gates lie as in ir::Cell.
+struct CellStep {
+  int64_t units;
+  const float* input;      ///< the input's share of each gate
+  const float* recurrent;  ///< the hidden state's share
+  const float* bias;       ///< of a GRU's candidate
+  float* hidden;
+  float* cell;  ///< of an LSTM
+};
+
 /// Rows of contiguous elements, read from `in` and written to `out`.
 struct Rows {
   int64_t count, length;
@@ -162,6 +187,9 @@ struct Kernels {
   void (*max_pool)(const RowResampling<Span>&);
   void (*average_pool)(const RowResampling<Span>&);
   void (*resize)(const RowResampling<Blend>&);
+  void (*mix)(const Mixing&);
+  void (*lstm_step)(const CellStep&);
+  void (*gru_step)(const CellStep&);
 
   /// For the functions that `has_kernel` names.
   void (*unary)(const Activation&, const Rows&);

@@ -42,6 +42,8 @@ std::vector<OperatorKind> matmul_operators();
 std::vector<OperatorKind> movement_operators();
 std::vector<OperatorKind> reduction_operators();
 std::vector<OperatorKind> resampling_operators();
+std::vector<OperatorKind> recurrence_operators();
+std::vector<OperatorKind> sampling_operators();
 
 bool has_operator(const ir::Node& node);
 /// Empty if there is none.

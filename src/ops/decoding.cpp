@@ -1,0 +1,109 @@
+#include "ops/decoding.h"
+
+#include <algorithm>
+
+#include "base/elements.h"
+#include "ops/operands.h"
+#include "ops/recurrence.h"
+
+namespace sampan::ir {
+namespace {
+
+/// The best sum of `scores[from] + transitions[from][to]` for each `to`. Whole blocks let the compiler vectorise it.
+template <class Real>
+void best_arrivals(const Real* scores, const Real* transitions, int64_t tags, Real* best) {
+  constexpr int64_t block = 8;
+  const auto find = [&]<size_t Count>(int64_t first, std::array<Real, Count> highest) {
+    highest.fill(-std::numeric_limits<Real>::infinity());
+    for (int64_t from = 0; from < tags; ++from) {
+      const Real* row = transitions + from * tags + first;
+      for (size_t i = 0; i < Count; ++i) highest[i] = std::max(highest[i], scores[from] + row[i]);
+    }
+    std::ranges::copy(highest, best + first);
+  };
+  int64_t to = 0;
+  for (; to + block <= tags; to += block) find(to, std::array<Real, block>{});
+  for (; to < tags; ++to) find(to, std::array<Real, 1>{});
+}
+
+/// Fills `path` and returns its score. Every step's scores are kept, so only the path's own choices are worked out.
+template <class Real>
+Real decode(const Real* emissions, const Real* transitions, int64_t tags, bool has_end_tags, std::span<int64_t> path) {
+  const int64_t last = std::max<int64_t>(std::ssize(path) - 1, 0);
+  std::vector<Real> table((last + 1) * tags);
+  const auto scores = [&](int64_t step) { return std::span(table).subspan(step * tags, tags); };
+  const auto add = [&](int64_t step, const Real* terms) {
+    for (Real& score : scores(step)) score += *terms++;
+  };
+  if (has_end_tags) add(0, transitions + (tags - 1) * tags);
+  for (int64_t step = 0; step <= last; ++step) {
+    if (step > 0) best_arrivals(scores(step - 1).data(), transitions, tags, scores(step).data());
+    add(step, emissions + step * tags);
+  }
+  if (has_end_tags && !path.empty()) add(last, transitions + (tags - 2) * tags);
+  for (int64_t step = std::ssize(path) - 1; step >= 0; --step) {
+    const std::span<Real> options = scores(step);
+    for (int64_t from = 0; step < last && from < tags; ++from)
+      options[from] += transitions[from * tags + path[step + 1]];
+    path[step] = std::ranges::max_element(options) - options.begin();
+  }
+  return std::ranges::max(scores(last));
+}
+
+template <class Real>
+std::vector<Tensor> decode_all(bool has_end_tags, Tensors operands) {
+  const auto [batch, steps, tags] = Around(operands[0].shape(), 1);
+  const std::vector<int64_t> lengths = sequence_lengths(operands[2], steps);
+  const int64_t longest = lengths.empty() ? 0 : std::ranges::max(lengths);
+  std::vector<Real> scores(batch);
+  std::vector<int64_t> paths(batch * longest);
+  for (int64_t b = 0; b < batch; ++b) {
+    scores[b] = decode(operands[0].values<Real>().data() + b * steps * tags, operands[1].values<Real>().data(), tags,
+                       has_end_tags, std::span(paths).subspan(b * longest, lengths[b]));
+  }
+  return {Tensor::from({batch}, scores), Tensor::from({batch, longest}, paths)};
+}
+
+}  // namespace
+
+std::vector<Type> Viterbi::infer(Types operands) const {
+  const Type& emissions = operands[0];
+  require_real(emissions);
+  require_same_dtype(emissions, operands[1]);
+  require_rank(emissions, 3, "the emissions");
+  require(emissions.dim(1) != 0 && !is_negative(emissions.dim(2) - (has_end_tags ? 2 : 1)), "the emissions ",
+          emissions.shape, " have too few steps or tags");
+  require_shape(operands[1], {emissions.dim(2), emissions.dim(2)}, "the transitions");
+  require_integers(operands[2], {emissions.dim(0)}, "the sequence lengths");
+  return {{emissions.dtype, {emissions.dim(0)}}, {DType::int64, {emissions.dim(0), Size::symbol()}}};
+}
+
+std::vector<Tensor> Viterbi::compute(Tensors operands) const {
+  return with_real_type(operands[0], [&]<class Real>(Real) { return decode_all<Real>(has_end_tags, operands); });
+}
+
+Type GatherTree::infer(Types operands) const {
+  require_rank(operands[0], 3, "the tokens");
+  require_integers(operands[0], operands[0].shape, "the tokens");
+  require_integers(operands[1], operands[0].shape, "the parents");
+  return {operands[0].dtype, operands[0].shape};
+}
+
+void GatherTree::reference(Tensors operands, Tensor& out) const {
+  const auto [steps, batch, beams] = Around(out.shape(), 1);
+  const std::vector<int64_t> tokens = elements<int64_t>(operands[0]);
+  const std::vector<int64_t> parents = elements<int64_t>(operands[1]);
+  std::vector<int64_t> traced(tokens.size());
+  for (int64_t sequence = 0; sequence < batch * beams; ++sequence) {
+    int64_t beam = sequence % beams;
+    for (int64_t step = steps - 1; step >= 0; --step) {
+      require(beam >= 0 && beam < beams, "the parent ", beam, " is out of range for ", beams, " beams");
+      const int64_t source = (step * batch + sequence / beams) * beams + beam;
+      traced[step * batch * beams + sequence] = tokens[source];
+      beam = parents[source];
+    }
+  }
+  store(traced, out);
+}
+
+}  // namespace sampan::ir

@@ -102,7 +102,7 @@ def native_attributes(op_type: str, attributes: Mapping[str, object]) -> dict[st
     settings: dict[str, list[Any]] = {}
     for name, setting in attributes.items():
         listed = setting.tolist() if isinstance(setting, np.ndarray | np.generic) else setting
-        items = list(listed) if isinstance(listed, list | tuple | range) else [listed]
+        items: list[Any] = list(listed) if isinstance(listed, list | tuple | range) else [listed]
         if all(isinstance(item, Integral | np.bool_) for item in items):
             settings[name] = [as_int64(item) for item in items]
         elif all(isinstance(item, Real) for item in items):

@@ -21,14 +21,19 @@ std::vector<size_t> varying_operands(const Node& node, const ValueSet& varying) 
   return positions;
 }
 
-/// The floats that depend on the chosen inputs. Integers and truth values are flat almost everywhere.
+/// Integers and truth values are flat almost everywhere. But the bytes that a dynamic op gives may be a tensor array.
+bool may_hold_floats(Value value) {
+  return is_float(value.dtype()) || (value.dtype() == DType::uint8 && value.node().op().has_dynamic_results());
+}
+
+/// The floats that depend on the chosen inputs.
 ValueSet varying_values(const Graph& graph, std::span<const size_t> chosen) {
   ValueSet varying;
   for (const size_t i : chosen) varying.insert(graph.inputs()[i]);
   for (const Node& node : graph.nodes()) {
     if (varying_operands(node, varying).empty()) continue;
     for (const Value result : node.results()) {
-      if (is_float(result.dtype())) varying.insert(result);
+      if (may_hold_floats(result)) varying.insert(result);
     }
   }
   return varying;

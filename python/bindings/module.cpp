@@ -1,10 +1,12 @@
 // sampan._core: the thin native layer under the sampan package.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "formats/supported_ops.h"
 #include "sampan/model.h"
 
 namespace sampan::python {
@@ -44,6 +46,7 @@ NB_MODULE(_core, module) {
   module.def("version", sampan::version);
   module.def("isa", sampan::isa);
   module.def("rule_names", sampan::rule_names);
+  module.def("supported_ops", sampan::formats::supported_ops);
   module.def("wide_bfloat16_op_types", sampan::wide_bfloat16_op_types);
   sampan::python::bind_model(module);
   sampan::python::bind_graph(module);

@@ -1,7 +1,7 @@
 """Sampan runs PaddlePaddle inference models on the CPU, small and fast."""
 
 from sampan import ops
-from sampan._core import isa, rule_names, version, wide_bfloat16_op_types
+from sampan._core import isa, rule_names, supported_ops, version, wide_bfloat16_op_types
 from sampan._operands import Variable
 from sampan.errors import (
     CancelledError,
@@ -38,5 +38,6 @@ __all__ = [
     "load_memory",
     "ops",
     "rule_names",
+    "supported_ops",
     "wide_bfloat16_op_types",
 ]

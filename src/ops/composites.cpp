@@ -70,8 +70,13 @@ Value log_sum_exp(Value x, const Axes& axes) {
 
 Value log_softmax(Value x, int64_t axis) {
   const Axes axes{normalize_axis(axis, x.rank())};
-  const Value shifted = x - reduce(Reduction::max, x, axes);
-  return shifted - unary(UnaryFunction::log, sum(exp(shifted), axes));
+  const Value wide = is_float(x.dtype()) && size_of(x.dtype()) < 4 ? cast(x, DType::float32) : x;
+  const Value shifted = wide - reduce(Reduction::max, wide, axes);
+  // The largest term is 1 and would swallow tiny ones, so large and small parts are summed apart.
+  const Value terms = exp(shifted);
+  const Value large = hard_sigmoid(terms, 2, -1);
+  const Value beyond_one = sum(terms - large, axes) + (sum(large, axes) - 1);
+  return cast(shifted - unary(UnaryFunction::log1p, beyond_one), x.dtype());
 }
 
 Value prelu(Value x, Value slope) {

@@ -53,7 +53,8 @@ Type Pad::infer(Types operands) const {
   for (size_t a = 0; a < x.rank(); ++a) {
     const Size kept = x.shape[a] + min(before[a], 0) + min(after[a], 0);
     type.shape[a] = x.shape[a] + before[a] + after[a];
-    require(!is_negative(kept), "the padding ", before, " and ", after, " cuts off more than there is of ", x.shape);
+    require(!is_negative(border == Border::constant ? type.shape[a] : kept), "the padding ", before, " and ", after,
+            " cuts off more than there is of ", x.shape);
     require(border == Border::constant || kept != 0 || !differ(type.shape[a], 0), "axis ", a, " of ", x.shape,
             " has no elements to pad with");
   }

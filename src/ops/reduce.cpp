@@ -29,11 +29,22 @@ Number combine(Reduction reduction, Number total, Number x) {
 }
 
 template <class Number>
-Number start(Reduction reduction) {
-  using Limits = std::numeric_limits<Number>;
+std::pair<Number, Number> extremes(DType dtype) {
+  if constexpr (std::is_floating_point_v<Number>) {
+    return {-std::numeric_limits<Number>::infinity(), std::numeric_limits<Number>::infinity()};
+  } else {
+    if (dtype == DType::boolean || dtype == DType::uint8) return {0, dtype == DType::boolean ? 1 : 255};
+    const Number highest = std::numeric_limits<Number>::max() >> (64 - 8 * size_of(dtype));
+    return {-highest - 1, highest};
+  }
+}
+
+template <class Number>
+Number start(Reduction reduction, DType dtype) {
+  const auto [lowest, highest] = extremes<Number>(dtype);
   switch (reduction) {
-    case Reduction::max: return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
-    case Reduction::min: return Limits::has_infinity ? Limits::infinity() : Limits::max();
+    case Reduction::max: return lowest;
+    case Reduction::min: return highest;
     case Reduction::product: return 1;
     default: return 0;
   }
@@ -61,7 +72,7 @@ void Reduce::reference(Tensors operands, Tensor& out) const {
   const Tensor& x = operands[0];
   with_number_type(x.dtype(), [&]<class Number>(Number) {
     const std::vector<Number> values = elements<Number>(x);
-    std::vector<Number> totals(out.size(), start<Number>(reduction));
+    std::vector<Number> totals(out.size(), start<Number>(reduction, x.dtype()));
     const Strides into = broadcast_strides(out.shape(), row_major_strides(out.shape()), x.rank());
     for_each_run<2>(x.shape(), {row_major_strides(x.shape()), into}, [&](auto at, auto steps, int64_t length) {
       for (int64_t i = 0; i < length; ++i) {

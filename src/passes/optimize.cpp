@@ -17,7 +17,7 @@ Rules collect(std::initializer_list<void (*)(Rules&)> families) {
 }  // namespace
 
 const Rules& simplifying_rules() {
-  static const Rules rules = collect({add_folding_rules, add_layout_rules, add_elementwise_rules});
+  static const Rules rules = collect({add_folding_rules, add_layout_rules, add_elementwise_rules, add_norm_rules});
   return rules;
 }
 

@@ -24,8 +24,8 @@ Number only(const std::vector<Number>& numbers, std::string_view name, std::opti
 
 }  // namespace
 
-Call::Call(Scope& scope, const OpMapping& mapping, const NodeProto& node)
-    : scope_(scope), mapping_(mapping), node_(node), inputs_(scope.values_of(node.inputs)) {
+Call::Call(Frame& frame, const OpMapping& mapping, const NodeProto& node)
+    : frame_(frame), mapping_(mapping), node_(node), opset_(frame.opset()), inputs_(frame.values_of(node.inputs)) {
   while (!inputs_.empty() && !inputs_.back()) inputs_.pop_back();
   const bool is_variadic = !mapping.inputs.empty() && mapping.inputs.back() == any_number;
   require<UnsupportedError>(is_variadic || inputs_.size() <= mapping.inputs.size(), "takes at most ",
@@ -57,7 +57,7 @@ std::vector<Value> Call::rest() const {
 
 const AttributeProto* Call::attribute(std::string_view name) const {
   const auto found = std::ranges::find(node_.attributes, name, &AttributeProto::name);
-  return found == node_.attributes.end() ? nullptr : scope_.resolve(*found);
+  return found == node_.attributes.end() ? nullptr : frame_.resolve(*found);
 }
 
 const AttributeProto* Call::attribute(std::string_view name, std::initializer_list<Kind> kinds) const {
@@ -100,6 +100,12 @@ Shape Call::integers(std::string_view name, Shape otherwise) const {
   const AttributeProto* found = attribute(name, {Kind::integer, Kind::integers});
   if (found == nullptr || found->integers.empty()) return otherwise;
   return found->integers;
+}
+
+Shape Call::integers(std::string_view name, size_t count, int64_t otherwise) const {
+  Shape entries = integers(name, Shape(count, otherwise));
+  require(entries.size() == count, quote(name), " needs ", count, " entries, but is ", entries);
+  return entries;
 }
 
 std::vector<double> Call::reals(std::string_view name) const {
@@ -156,7 +162,7 @@ DType Call::dtype(std::string_view name, std::optional<DType> otherwise) const {
   return otherwise && !has(name) ? *otherwise : to_dtype(integer(name));
 }
 
-Tensor Call::tensor(std::string_view name) const { return scope_.load(*required(name, Kind::tensor).tensor); }
+Tensor Call::tensor(std::string_view name) const { return frame_.load(*required(name, Kind::tensor).tensor); }
 
 const GraphProto& Call::subgraph(std::string_view name) const { return *required(name, Kind::graph).graph; }
 

@@ -1,10 +1,11 @@
 // One ONNX node as its lowering sees it, under the names in its table row.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
+#include "formats/onnx/frame.h"
 #include "formats/onnx/op_table.h"
-#include "formats/onnx/scope.h"
 
 namespace sampan::formats::onnx {
 
@@ -14,11 +15,11 @@ namespace sampan::formats::onnx {
 class Call {
  public:
   /// Refuses inputs and attributes that the row does not name.
-  Call(Scope& scope, const OpMapping& mapping, const NodeProto& node);
+  Call(Frame& frame, const OpMapping& mapping, const NodeProto& node);
 
-  Scope& scope() const { return scope_; }
-  ir::Graph& graph() const { return scope_.graph(); }
-  int64_t opset() const { return scope_.opset(); }
+  Frame& frame() const { return frame_; }
+  ir::Graph& graph() const { return frame_.graph(); }
+  int64_t opset() const { return opset_; }
 
   /// The first input.
   ir::Value x() const { return input(mapping_.inputs.at(0)); }
@@ -38,6 +39,8 @@ class Call {
   int64_t integer(std::string_view name, std::optional<int64_t> otherwise = {}) const;
   double real(std::string_view name, std::optional<double> otherwise = {}) const;
   Shape integers(std::string_view name, Shape otherwise = {}) const;
+  /// Exactly `count` integers, which are all `otherwise` if the setting is absent.
+  Shape integers(std::string_view name, size_t count, int64_t otherwise) const;
   std::vector<double> reals(std::string_view name) const;
   /// An axis of a tensor of this rank, made non-negative.
   int axis(size_t rank, std::optional<int64_t> otherwise = {}) const;
@@ -47,6 +50,11 @@ class Call {
   std::vector<std::string> strings(std::string_view name) const;
   /// A string that must be one of `known`, of which the first is the default.
   std::string_view choice(std::string_view name, std::initializer_list<std::string_view> known) const;
+  /// The same, for strings that name the values of an enum in order.
+  template <class Enum>
+  Enum choose(std::string_view name, std::initializer_list<std::string_view> known) const {
+    return static_cast<Enum>(std::ranges::find(known, choice(name, known)) - known.begin());
+  }
   DType dtype(std::string_view name, std::optional<DType> otherwise = {}) const;
   Tensor tensor(std::string_view name) const;
   const GraphProto& subgraph(std::string_view name) const;
@@ -64,9 +72,10 @@ class Call {
   /// The value of an input that must be constant, if it is connected.
   std::optional<Tensor> fixed_input(std::string_view name) const;
 
-  Scope& scope_;
+  Frame& frame_;
   const OpMapping& mapping_;
   const NodeProto& node_;
+  int64_t opset_;
   std::vector<ir::Value> inputs_;
 };
 

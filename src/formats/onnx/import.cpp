@@ -3,8 +3,8 @@
 #include <set>
 
 #include "formats/blame.h"
+#include "formats/onnx/frame.h"
 #include "formats/onnx/op_table.h"
-#include "formats/onnx/scope.h"
 #include "formats/onnx/tensors.h"
 
 namespace sampan::formats::onnx {
@@ -58,10 +58,11 @@ ir::Graph import_model(const ModelProto& model, const std::filesystem::path& pat
   require<ModelError>(!model.graph.outputs.empty(), "the graph has no outputs");
   ir::Graph graph;
   Source source{model, path};
-  Scope scope(source, graph);
+  ir::Scope scope(graph);
+  Frame frame(source, scope);
   std::vector<ir::Value> inputs;
   for (const ValueInfoProto* input : open_inputs(model.graph)) inputs.push_back(add_input(graph, *input));
-  const std::vector<ir::Value> outputs = scope.run(model.graph, inputs);
+  const std::vector<ir::Value> outputs = frame.run(model.graph, inputs);
   for (size_t i = 0; i < outputs.size(); ++i) graph.add_output(model.graph.outputs[i].name, outputs[i]);
   graph.remove_unused();
   return graph;

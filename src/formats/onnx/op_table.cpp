@@ -9,8 +9,8 @@ namespace sampan::formats::onnx {
 namespace {
 
 constexpr std::array families{
-    activation_ops, arithmetic_ops, creation_ops, indexing_ops, normalization_ops,
-    product_ops,    reduction_ops,  resizing_ops, shape_ops,    spatial_ops,
+    activation_ops,    arithmetic_ops, attention_ops, control_flow_ops, creation_ops, detection_ops, indexing_ops,
+    normalization_ops, product_ops,    recurrent_ops, reduction_ops,    resizing_ops, shape_ops,     spatial_ops,
 };
 
 }  // namespace

@@ -47,10 +47,14 @@ const OpMapping* find_mapping(std::string_view type);
 
 OpMappings activation_ops();
 OpMappings arithmetic_ops();
+OpMappings attention_ops();
+OpMappings control_flow_ops();
 OpMappings creation_ops();
+OpMappings detection_ops();
 OpMappings indexing_ops();
 OpMappings normalization_ops();
 OpMappings product_ops();
+OpMappings recurrent_ops();
 OpMappings reduction_ops();
 OpMappings resizing_ops();
 OpMappings shape_ops();

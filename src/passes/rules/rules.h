@@ -8,6 +8,7 @@ namespace sampan::ir {
 void add_folding_rules(Rules& rules);
 void add_layout_rules(Rules& rules);
 void add_elementwise_rules(Rules& rules);
+void add_norm_rules(Rules& rules);
 void add_conv_rules(Rules& rules);
 void add_matmul_rules(Rules& rules);
 

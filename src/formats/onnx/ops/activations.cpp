@@ -31,6 +31,12 @@ Value lower_clip(const Call& op) {
   return op.has("max") ? minimum(x, as_scalar(op.list("max", x.dtype()))) : x;
 }
 
+Value gelu_of(const Call& op, Value x) {
+  return unary(op.choice("approximate", {"none", "tanh"}) == "tanh" ? F::gelu_tanh : F::gelu, x);
+}
+
+Value swish_of(const Call& op, Value x) { return x * sigmoid(x * op.real("alpha", 1)); }
+
 Value lower_is_inf(const Call& op) {
   const Value x = op.x();
   const Value zero = scalar_like(x, 0);
@@ -102,10 +108,8 @@ OpMappings activation_ops() {
        [](const Call& op) { return unary(F::elu, op.x() / op.real("alpha", 1), 1) * op.real("alpha", 1); }},
       {"Clip", "input min max : min max", lower_clip},
       {"Elu", "X : alpha", [](const Call& op) { return unary(F::elu, op.x(), op.real("alpha", 1)); }},
-      {"Gelu", "X : approximate",
-       [](const Call& op) {
-         return unary(op.choice("approximate", {"none", "tanh"}) == "tanh" ? F::gelu_tanh : F::gelu, op.x());
-       }},
+      {"GeGLU", "A B : approximate", [](const Call& op) { return gelu_of(op, op.x()) * op.input("B"); }},
+      {"Gelu", "X : approximate", [](const Call& op) { return gelu_of(op, op.x()); }},
       {"HardSigmoid", "X : alpha beta",
        [](const Call& op) { return hard_sigmoid(op.x(), op.real("alpha", 0.2F), op.real("beta", 0.5)); }},
       {"HardSwish", "X", [](const Call& op) { return hard_swish(op.x()); }},
@@ -119,7 +123,8 @@ OpMappings activation_ops() {
        }},
       {"Shrink", "input : bias lambd", lower_shrink},
       {"Softsign", "X", [](const Call& op) { return op.x() / (unary(F::abs, op.x()) + 1); }},
-      {"Swish", "X : alpha", [](const Call& op) { return op.x() * sigmoid(op.x() * op.real("alpha", 1)); }},
+      {"SwiGLU", "A B : alpha", [](const Call& op) { return swish_of(op, op.x()) * op.input("B"); }},
+      {"Swish", "X : alpha", [](const Call& op) { return swish_of(op, op.x()); }},
       {"ThresholdedRelu", "X : alpha",
        [](const Call& op) {
          return select(less(scalar_like(op.x(), op.real("alpha", 1)), op.x()), op.x(), scalar_like(op.x(), 0));

@@ -65,13 +65,7 @@ Results lower_split(const Call& op) {
   return parts;
 }
 
-Update update_of(const Call& op) {
-  const std::string_view reduction = op.choice("reduction", {"none", "add", "mul", "max", "min"});
-  if (reduction == "add") return Update::add;
-  if (reduction == "mul") return Update::multiply;
-  if (reduction == "max") return Update::max;
-  return reduction == "min" ? Update::min : Update::replace;
-}
+Update update_of(const Call& op) { return op.choose<Update>("reduction", {"none", "add", "mul", "max", "min"}); }
 
 Value lower_scatter_elements(const Call& op) {
   return scatter_elements(op.x(), op.input("indices"), op.input("updates"), op.axis(op.x().rank(), 0), update_of(op));

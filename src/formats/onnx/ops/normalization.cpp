@@ -88,14 +88,14 @@ Value lower_lp_normalization(const Call& op) {
 
 /// The mean of the squares over neighbouring channels is a pooling of [N, 1, C, positions].
 Value lower_lrn(const Call& op) {
-  const Value x = op.x();
+  const Value x = widened(op);
   const int64_t size = op.integer("size");
   require(size > 0, "the size must be positive, but is ", size);
   const Window window{{{.pad_before = (size - 1) / 2, .pad_after = size / 2}, {}}};
   const Value squares = unsqueeze(flatten(x * x, 2, x.rank()), 1);
   const Value local = reshape_like(emit(Pool{Pooling::padded_average, {size, 1}, window}, {squares}), x);
-  return x * binary(BinaryFunction::power, local * op.real("alpha", 1e-4F) + op.real("bias", 1),
-                    scalar_like(x, -op.real("beta", 0.75)));
+  const Value base = local * op.real("alpha", 1e-4F) + op.real("bias", 1);
+  return cast(x * binary(BinaryFunction::power, base, scalar_like(x, -op.real("beta", 0.75))), op.x().dtype());
 }
 
 }  // namespace

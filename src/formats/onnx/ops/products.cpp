@@ -13,7 +13,7 @@ using namespace ir;
 Value lower_gemm(const Call& op) {
   const Value a = op.x();
   const Value b = op.input("B");
-  require(a.rank() == 2 && b.rank() == 2, "A and B must be matrices, not ", a.shape(), " and ", b.shape());
+  require(b.rank() == 2, "B must be a matrix, not ", b.shape());
   const Value product =
       matmul(a, b, {.transpose_x = op.flag("transA"), .transpose_y = op.flag("transB"), .alpha = op.real("alpha", 1)});
   const Value c = op.optional_input("C");

@@ -19,23 +19,18 @@ namespace {
 
 using namespace ir;
 
-template <class Enum>
-Enum chosen(const Call& op, std::string_view name, std::initializer_list<std::string_view> in_enum_order) {
-  return static_cast<Enum>(std::ranges::find(in_enum_order, op.choice(name, in_enum_order)) - in_enum_order.begin());
-}
-
 Resample settings(const Call& op) {
   const Value x = op.x();
   const bool is_old = op.opset() < 11;
   Resample resample{op.has("axes") ? op.axes(x.rank()) : axis_range(0, x.rank())};
-  resample.filter = chosen<Resample::Filter>(op, "mode", {"nearest", "linear", "cubic"});
+  resample.filter = op.choose<Resample::Filter>("mode", {"nearest", "linear", "cubic"});
   resample.grid = is_old ? Resample::Grid::from_origin
-                         : chosen<Resample::Grid>(op, "coordinate_transformation_mode",
-                                                  {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                                   "align_corners", "asymmetric", "tf_crop_and_resize"});
+                         : op.choose<Resample::Grid>("coordinate_transformation_mode",
+                                                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                                                      "align_corners", "asymmetric", "tf_crop_and_resize"});
   resample.rounding = is_old ? Resample::Rounding::down
-                             : chosen<Resample::Rounding>(op, "nearest_mode",
-                                                          {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+                             : op.choose<Resample::Rounding>(
+                                   "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   resample.cubic_slope = op.real("cubic_coeff_a", -0.75);
   resample.antialias = op.flag("antialias");
   resample.excludes_outside = op.flag("exclude_outside");

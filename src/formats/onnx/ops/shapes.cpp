@@ -75,11 +75,7 @@ Value lower_pad(const Call& op) {
     const Value given = slice(pads, 0, start, end);
     return op.has("axes") ? spread(given, op.list("axes"), x.rank(), 0) : given;
   };
-  const std::string_view mode = op.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  const Border border = mode == "constant"  ? Border::constant
-                        : mode == "reflect" ? Border::reflect
-                        : mode == "edge"    ? Border::edge
-                                            : Border::wrap;
+  const auto border = op.choose<Border>("mode", {"constant", "reflect", "edge", "wrap"});
   return pad(x, side(0, count), side(count, Slice::beyond), border,
              op.has("value") ? as_scalar(op.list("value", x.dtype())) : Value());
 }

@@ -23,12 +23,6 @@ size_t spatial_rank(Value x) {
   return x.rank() - 2;
 }
 
-Shape per_axis(const Call& op, std::string_view name, size_t count, int64_t otherwise) {
-  Shape entries = op.integers(name, Shape(count, otherwise));
-  require(entries.size() == count, quote(name), " needs ", count, " entries, but is ", entries);
-  return entries;
-}
-
 std::string_view auto_pad(const Call& op) {
   return op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
 }
@@ -36,9 +30,9 @@ std::string_view auto_pad(const Call& op) {
 /// The strides, dilations and explicit pads.
 Window given_window(const Call& op) {
   const size_t rank = spatial_rank(op.x());
-  const Shape strides = per_axis(op, "strides", rank, 1);
-  const Shape dilations = per_axis(op, "dilations", rank, 1);
-  const Shape pads = auto_pad(op) == "NOTSET" ? per_axis(op, "pads", 2 * rank, 0) : Shape(2 * rank);
+  const Shape strides = op.integers("strides", rank, 1);
+  const Shape dilations = op.integers("dilations", rank, 1);
+  const Shape pads = auto_pad(op) == "NOTSET" ? op.integers("pads", 2 * rank, 0) : Shape(2 * rank);
   Window window;
   for (size_t a = 0; a < rank; ++a) window.axes.push_back({strides[a], dilations[a], pads[a], pads[rank + a]});
   window.check(rank);
@@ -93,9 +87,9 @@ Value lower_conv(const Call& op) {
 Value lower_conv_transpose(const Call& op) {
   const Value x = op.x();
   const Shape kernel = conv_kernel(op);
-  ConvTranspose conv{given_window(op), op.integer("group", 1), per_axis(op, "output_padding", kernel.size(), 0)};
+  ConvTranspose conv{given_window(op), op.integer("group", 1), op.integers("output_padding", kernel.size(), 0)};
   if (!op.has("output_shape") && !auto_pad(op).starts_with("SAME")) return emit(conv, conv_operands(op));
-  const Shape wanted = per_axis(op, "output_shape", kernel.size(), 0);
+  const Shape wanted = op.integers("output_shape", kernel.size(), 0);
   for (size_t a = 0; a < kernel.size(); ++a) {
     WindowAxis& axis = conv.window.axes[a];
     const Size spread_out = x.shape()[a + 2] * axis.stride;
@@ -110,8 +104,7 @@ Value lower_conv_transpose(const Call& op) {
   return emit(conv, conv_operands(op));
 }
 
-/// A pooling whose last windows are all kept by padding. Of that, `window` counts towards an average and `rounded` has
-/// it all.
+/// The windows of a pooling. `rounded` has the further padding that makes room for those of ceil mode.
 struct Windows {
   explicit Windows(const Call& op)
       : kernel(checked_kernel(op, op.integers("kernel_shape"))), window(sliding_window(op, kernel)), rounded(window) {
@@ -125,6 +118,12 @@ struct Windows {
 
   bool is_dilated() const {
     return std::ranges::any_of(window.axes, [](const WindowAxis& axis) { return axis.dilation > 1; });
+  }
+
+  bool may_stick_out(Value x) const {
+    return std::ranges::any_of(axis_range(0, kernel.size()), [&](int a) {
+      return rounded.output_size(a, x.dim(a + 2), kernel[a]) != window.output_size(a, x.dim(a + 2), kernel[a]);
+    });
   }
 
   /// For the rare poolings that the primitive lacks: the input positions [windows, taps, 1...] along a spatial axis.
@@ -200,6 +199,8 @@ Value lower_average_pool(const Call& op) {
     return emit(Pool{counts_padding ? Pooling::padded_average : Pooling::average, windows.kernel, windows.rounded},
                 {x});
   }
+  require<UnsupportedError>(!windows.is_dilated() || !op.flag("count_include_pad") || !windows.may_stick_out(x),
+                            "engines disagree on the divisor of a dilated window that sticks out");
   for (const int axis : axis_range(2, x.rank())) {
     const WindowAxis counted = counts_padding ? windows.window.axes[axis - 2] : WindowAxis();
     const Value taps = windows.taps(x, axis - 2);

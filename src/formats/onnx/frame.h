@@ -6,28 +6,31 @@
 #include <unordered_map>
 
 #include "formats/onnx/proto.h"
-#include "graph/graph.h"
+#include "ops/control_flow.h"
 
 namespace sampan::formats::onnx {
 
-/// What all scopes of a model share.
+/// What all frames of a model share.
 struct Source {
   const ModelProto& model;
   std::filesystem::path path;  ///< empty for a model in memory
-  /// Counts the nodes of functions, which can multiply, so that a tiny file cannot ask for endless work.
-  size_t inlined_nodes = 0;
+  /// Counts the nodes of functions and bodies, which can multiply, so that a tiny file cannot ask for endless work.
+  size_t inner_nodes = 0;
 };
 
-class Scope {
+class Frame {
  public:
-  /// The scope of the main graph.
-  Scope(Source& source, ir::Graph& graph) : Scope(source, graph, source.model.opset, 0) {}
+  /// The frame of the main graph.
+  Frame(Source& source, ir::Scope& scope) : Frame(source, scope, source.model.opset, 0) {}
 
-  ir::Graph& graph() const { return graph_; }
+  ir::Scope& scope() const { return scope_; }
+  ir::Graph& graph() const { return scope_.graph(); }
   std::int64_t opset() const;
 
   /// Adds the nodes of `body`, given the values of those inputs that are not initializers. Returns its outputs.
   std::vector<ir::Value> run(const GraphProto& body, const std::vector<ir::Value>& inputs);
+  /// The same for the branch or body of a node of this frame.
+  std::vector<ir::Value> run_inner(ir::Scope& scope, const GraphProto& body, const std::vector<ir::Value>& inputs);
 
   /// None for an empty name.
   std::vector<ir::Value> values_of(const std::vector<std::string>& names);
@@ -43,7 +46,7 @@ class Scope {
     const NodeProto* left_out_by = nullptr;
   };
 
-  Scope(Source& source, ir::Graph& graph, std::optional<std::int64_t> opset, int depth);
+  Frame(Source& source, ir::Scope& scope, std::optional<std::int64_t> opset, int depth);
 
   ir::Value value_of(const std::string& name);
   void define(const std::string& name, Binding binding);
@@ -51,7 +54,8 @@ class Scope {
   std::vector<ir::Value> call_function(const FunctionProto& function, const NodeProto& node);
 
   Source& source_;
-  ir::Graph& graph_;
+  ir::Scope& scope_;
+  Frame* outer_ = nullptr;  ///< whose names a branch or a body sees
   std::optional<std::int64_t> opset_;
   int depth_;
   std::unordered_map<std::string_view, Binding> names_;

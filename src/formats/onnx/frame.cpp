@@ -1,4 +1,4 @@
-#include "formats/onnx/scope.h"
+#include "formats/onnx/frame.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -15,7 +15,7 @@ using ir::Value;
 constexpr int64_t oldest_opset = 7;
 constexpr int64_t newest_opset = 29;
 constexpr int max_depth = 64;
-constexpr size_t max_inlined_nodes = 200'000;
+constexpr size_t max_inner_nodes = 200'000;
 
 }  // namespace
 
@@ -29,34 +29,39 @@ std::vector<const ValueInfoProto*> open_inputs(const GraphProto& graph) {
   return inputs;
 }
 
-Scope::Scope(Source& source, ir::Graph& graph, std::optional<int64_t> opset, int depth)
-    : source_(source), graph_(graph), opset_(opset), depth_(depth) {
+Frame::Frame(Source& source, ir::Scope& scope, std::optional<int64_t> opset, int depth)
+    : source_(source), scope_(scope), opset_(opset), depth_(depth) {
   require(depth <= max_depth, "functions and graphs are nested more than ", max_depth, " deep");
   if (opset && (*opset < oldest_opset || *opset > newest_opset)) {
     fail<UnsupportedError>("opset ", *opset, " is not supported, only ", oldest_opset, " to ", newest_opset);
   }
 }
 
-int64_t Scope::opset() const {
+int64_t Frame::opset() const {
   if (!opset_) fail("the file names no opset; it is cut short or damaged");
   return *opset_;
 }
 
-Tensor Scope::load(const TensorProto& stored) const { return to_tensor(stored, source_.path); }
+Tensor Frame::load(const TensorProto& stored) const { return to_tensor(stored, source_.path); }
 
-const AttributeProto* Scope::resolve(const AttributeProto& attribute) const {
+const AttributeProto* Frame::resolve(const AttributeProto& attribute) const {
   if (attribute.reference.empty()) return &attribute;
+  if (outer_ != nullptr) return outer_->resolve(attribute);
   const auto found = attributes_.find(attribute.reference);
   if (found == attributes_.end()) fail("refers to the unknown attribute ", quote(attribute.reference));
   return found->second;
 }
 
-void Scope::define(const std::string& name, Binding binding) {
+void Frame::define(const std::string& name, Binding binding) {
   if (!name.empty() && !names_.emplace(name, binding).second) fail(quote(name), " is written twice");
 }
 
-Value Scope::value_of(const std::string& name) {
+Value Frame::value_of(const std::string& name) {
   const auto found = names_.find(name);
+  if (found == names_.end() && outer_ != nullptr) {
+    const Value value = outer_->value_of(name);
+    return value ? scope_.local(value) : value;
+  }
   if (found == names_.end()) fail(quote(name), " is read before anything writes it");
   Binding& binding = found->second;
   if (binding.value) return binding.value;
@@ -65,19 +70,19 @@ Value Scope::value_of(const std::string& name) {
                            " is not supported");
   }
   if (binding.initializer != nullptr) {
-    binding.value = blaming("initializer " + quote(name), [&] { return graph_.constant(load(*binding.initializer)); });
+    binding.value = blaming("initializer " + quote(name), [&] { return graph().constant(load(*binding.initializer)); });
   }
   return binding.value;
 }
 
-std::vector<Value> Scope::values_of(const std::vector<std::string>& names) {
+std::vector<Value> Frame::values_of(const std::vector<std::string>& names) {
   std::vector<Value> values;
   values.reserve(names.size());
   for (const std::string& name : names) values.push_back(name.empty() ? Value() : value_of(name));
   return values;
 }
 
-std::vector<Value> Scope::run(const GraphProto& body, const std::vector<Value>& inputs) {
+std::vector<Value> Frame::run(const GraphProto& body, const std::vector<Value>& inputs) {
   const std::vector<const ValueInfoProto*> declared = open_inputs(body);
   require(declared.size() == inputs.size(), "a graph with ", declared.size(), " inputs is given ", inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) define(declared[i]->name, {.value = inputs[i]});
@@ -91,7 +96,15 @@ std::vector<Value> Scope::run(const GraphProto& body, const std::vector<Value>& 
   return outputs;
 }
 
-void Scope::add_node(const NodeProto& node) {
+std::vector<Value> Frame::run_inner(ir::Scope& scope, const GraphProto& body, const std::vector<Value>& inputs) {
+  Frame inner(source_, scope, opset_, depth_ + 1);
+  inner.outer_ = this;
+  return inner.run(body, inputs);
+}
+
+void Frame::add_node(const NodeProto& node) {
+  require<UnsupportedError>(depth_ == 0 || ++source_.inner_nodes <= max_inner_nodes,
+                            "the functions and bodies expand to more than ", max_inner_nodes, " nodes");
   const auto named = std::ranges::find_if_not(node.outputs, &std::string::empty);
   const auto origin =
       std::make_shared<const ir::Origin>(ir::Origin{node.type, named == node.outputs.end() ? "" : *named});
@@ -100,22 +113,18 @@ void Scope::add_node(const NodeProto& node) {
     if (const auto function = source_.model.functions.find(node.type); function != source_.model.functions.end()) {
       results = call_function(function->second, node);
     } else {
-      opset();
-      graph_.set_origin(origin);
+      graph().set_origin(origin);
       const OpMapping& mapping = *find_mapping(node.type);
       results = mapping.lower(Call(*this, mapping, node)).values;
-      graph_.set_origin(nullptr);
+      graph().set_origin(nullptr);
     }
     results.resize(node.outputs.size());
     for (size_t i = 0; i < results.size(); ++i) define(node.outputs[i], {.value = results[i], .left_out_by = &node});
   });
 }
 
-std::vector<Value> Scope::call_function(const FunctionProto& function, const NodeProto& node) {
-  source_.inlined_nodes += function.body.nodes.size() + 1;
-  require<UnsupportedError>(source_.inlined_nodes <= max_inlined_nodes, "the functions expand to more than ",
-                            max_inlined_nodes, " nodes");
-  Scope inner(source_, graph_, function.opset ? function.opset : opset_, depth_ + 1);
+std::vector<Value> Frame::call_function(const FunctionProto& function, const NodeProto& node) {
+  Frame inner(source_, scope_, function.opset ? function.opset : opset_, depth_ + 1);
   for (const std::string& name : function.attributes) inner.attributes_[name] = nullptr;
   for (const AttributeProto& preset : function.default_attributes) inner.attributes_[preset.name] = &preset;
   for (const AttributeProto& given : node.attributes) {

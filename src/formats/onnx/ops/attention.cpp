@@ -1,0 +1,148 @@
+// Attention and rotary embeddings, spelled out in primitives.
+#include <cmath>
+
+#include "formats/onnx/call.h"
+#include "formats/onnx/ops/helpers.h"
+#include "ops/arange.h"
+#include "ops/cast.h"
+#include "ops/concat.h"
+#include "ops/expand.h"
+#include "ops/matmul.h"
+#include "ops/pad.h"
+#include "ops/reduce.h"
+#include "ops/select.h"
+#include "ops/slice.h"
+#include "ops/softmax.h"
+#include "ops/transpose.h"
+#include "ops/unary.h"
+
+namespace sampan::formats::onnx {
+namespace {
+
+using namespace ir;
+using F = BinaryFunction;
+
+/// [batch, heads, positions, size] from itself or from [batch, positions, heads * size].
+Value split_heads(const Call& op, Value x, std::string_view heads_name) {
+  if (x.rank() == 4) return x;
+  require(x.rank() == 3, "needs inputs of rank 3 or 4, not shape ", x.shape());
+  const int64_t heads = op.integer(heads_name);
+  require(heads > 0, quote(heads_name), " must be positive, but is ", heads);
+  return swap_axes(reshape_by(x,
+                              [&](const Dims& d) {
+                                return Dims{d[0], d[1], heads, floor_div(d[2], Size(heads))};
+                              }),
+                   1, 2);
+}
+
+Value join_heads_like(Value x, Value like) { return like.rank() == 4 ? x : flatten(swap_axes(x, 1, 2), 2, 4); }
+
+/// Repeats each head of `x` for the group of heads of `queries` that share it.
+Value for_each_query_head(Value x, Value queries) {
+  if (x.dim(1) == queries.dim(1) || x.dim(1) == 1) return x;
+  Measure measure(x.graph());
+  const Size group = floor_div(measure(queries)[1], measure(x)[1]);
+  return flatten(expand(unsqueeze(x, 2), measure.list({group, 1, 1})), 1, 3);
+}
+
+/// What is added to the scores [batch, heads, queries, keys]: minus infinity hides a key. None if nothing is.
+Value attention_bias(const Call& op, Value scores) {
+  Graph& graph = op.graph();
+  const Value hidden = scalar_like(scores, -HUGE_VAL);
+  Value bias = op.optional_input("attn_mask");
+  const auto show_only = [&](Value seen) { bias = select(seen, bias ? bias : scalar_like(scores, 0), hidden); };
+  if (bias && bias.dtype() == DType::boolean) show_only(std::exchange(bias, {}));
+  if (bias) bias = cast(bias, scores.dtype());
+  if (bias && op.opset() >= 24 && bias.dim(-1) != scores.dim(-1)) {
+    const Value missing = unsqueeze(length_of(scores, -1) - length_of(bias, -1), 0);
+    bias = pad(bias, integers(graph, Shape(bias.rank(), 0)), spread(missing, integers(graph, {-1}), bias.rank(), 0),
+               Border::constant, hidden);
+  }
+
+  const Value key = positions_along(scores, 3);
+  Value query = positions_along(scores, 2);
+  if (const Value past = op.optional_input("past_key")) query = query + length_of(past, 2);
+  if (op.has("nonpad_kv_seqlen")) {
+    require(!op.optional_input("past_key"), "takes either past keys or the lengths of the keys");
+    const Value lengths = reshape(op.list("nonpad_kv_seqlen"), Shape{-1, 1, 1, 1});
+    show_only(less(key, lengths));
+    query = query + lengths - length_of(scores, 2);
+  }
+  const auto limit = [&](std::string_view name, Value distance) {
+    const int64_t reach = op.integer(name, -1);
+    require(reach >= -1, quote(name), " must be -1 or more, but is ", reach);
+    if (reach >= 0) show_only(binary(F::less_equal, distance, integers(graph, {reach})));
+  };
+  if (op.flag("is_causal")) show_only(binary(F::less_equal, key, query));
+  limit("left_window_size", query - key);
+  limit("right_window_size", key - query);
+  return bias;
+}
+
+Results lower_attention(const Call& op) {
+  const auto with_past = [&](std::string_view name, std::string_view past_name) {
+    const Value fresh = split_heads(op, op.input(name), "kv_num_heads");
+    const Value past = op.optional_input(past_name);
+    return past ? concat({past, fresh}, 2) : fresh;
+  };
+  const Value q = split_heads(op, op.x(), "q_num_heads");
+  const Value k = with_past("K", "past_key");
+  const Value v = with_past("V", "past_value");
+  require_float(q.type());
+  const Value scale = op.has("scale") ? scalar_like(q, op.real("scale"))
+                                      : unary(UnaryFunction::rsqrt, cast(length_of(q, 3), q.dtype()));
+  // Scaling the queries instead of the scores keeps 16-bit floats in range.
+  const Value raw = matmul(q * scale, for_each_query_head(k, q), {.transpose_y = true});
+  const double cap = op.real("softcap", 0);
+  const Value capped = cap > 0 ? tanh(raw / cap) * cap : raw;
+  const Value bias = attention_bias(op, capped);
+  const Value biased = bias ? capped + bias : capped;
+  Value weights = cast(softmax(cast(biased, op.dtype("softmax_precision", q.dtype()))), q.dtype());
+  if (bias) {
+    const Value sees_nothing = equal(reduce(Reduction::max, bias, {-1}), scalar_like(bias, -HUGE_VAL));
+    weights = select(sees_nothing, scalar_like(weights, 0), weights);
+  }
+  const std::array stages{raw, capped, biased, weights};
+  const int64_t stage = op.integer("qk_matmul_output_mode", 0);
+  require<UnsupportedError>(stage >= 0 && stage < std::ssize(stages), "qk_matmul_output_mode ", stage,
+                            " is not supported");
+  return {join_heads_like(matmul(weights, cast(for_each_query_head(v, q), q.dtype())), op.x()), k, v, stages.at(stage)};
+}
+
+Value lower_rotary_embedding(const Call& op) {
+  const Value x = split_heads(op, op.x(), "num_heads");
+  const int64_t given = op.integer("rotary_embedding_dim", 0);
+  require<UnsupportedError>(given != 0 || x.dim(3).is_number(), "the size of a head must be fixed");
+  const int64_t size = given != 0 ? given : x.dim(3).number();
+  require(size > 0 && size % 2 == 0 && !is_negative(x.dim(3) - size), "cannot rotate ", size, " elements of ",
+          x.shape());
+  const auto table = [&](std::string_view name) {
+    const Value positions = op.optional_input("position_ids");
+    const Value rows = positions ? gather(op.input(name), positions, 0) : op.input(name);
+    require(rows.rank() == 3 && !differ(rows.dim(2), size / 2), quote(name), " does not fit the rotation of ", size,
+            " elements");
+    return unsqueeze(rows, 1);
+  };
+  const Value cos = table("cos_cache");
+  const Value sin = table("sin_cache");
+  const bool is_interleaved = op.flag("interleaved");
+  const Value a = is_interleaved ? slice(x, 3, 0, size, 2) : slice(x, 3, 0, size / 2);
+  const Value b = is_interleaved ? slice(x, 3, 1, size, 2) : slice(x, 3, size / 2, size);
+  const Value rotated = flatten(stack({cos * a - sin * b, sin * a + cos * b}, is_interleaved ? 4 : 3), 3, 5);
+  return join_heads_like(x.dim(3) == size ? rotated : concat({rotated, slice(x, 3, size, Slice::beyond)}, 3), op.x());
+}
+
+}  // namespace
+
+OpMappings attention_ops() {
+  return {
+      {"Attention",
+       "Q K V attn_mask past_key past_value nonpad_kv_seqlen : is_causal kv_num_heads left_window_size q_num_heads "
+       "qk_matmul_output_mode right_window_size scale softcap softmax_precision",
+       lower_attention},
+      {"RotaryEmbedding", "X cos_cache sin_cache position_ids : interleaved num_heads rotary_embedding_dim",
+       lower_rotary_embedding},
+  };
+}
+
+}  // namespace sampan::formats::onnx

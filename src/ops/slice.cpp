@@ -18,17 +18,6 @@ Size position(const Size& bound, const Size& length, int64_t lowest) {
   return Size::signed_symbol();
 }
 
-Slice::Cut cut(const Size& length, const Size& start, const Size& end, const Size& step) {
-  if (!step.is_number()) return {Size::symbol(), step, Size::symbol()};
-  require(step != 0, "a slice's step must not be 0");
-  const int64_t stride = std::clamp(step.number(), -Slice::beyond, Slice::beyond);
-  const int64_t lowest = stride < 0 ? -1 : 0;
-  const Size first = position(start, length, lowest);
-  const Size last = position(end, length, lowest);
-  const Size distance = stride < 0 ? first - last : last - first;
-  return {first, stride, ceil_div(first == 0 && stride > 0 ? distance : max(distance, 0), Size(std::abs(stride)))};
-}
-
 struct Location {
   int64_t offset;
   Strides strides;
@@ -45,6 +34,17 @@ Location locate(const Slice& slice, const Tensor& whole, Tensors operands) {
 }
 
 }  // namespace
+
+Slice::Cut Slice::cut(const Size& length, const Size& start, const Size& end, const Size& step) {
+  if (!step.is_number()) return {Size::symbol(), step, Size::symbol()};
+  require(step != 0, "a slice's step must not be 0");
+  const int64_t stride = std::clamp(step.number(), -beyond, beyond);
+  const int64_t lowest = stride < 0 ? -1 : 0;
+  const Size first = position(start, length, lowest);
+  const Size last = position(end, length, lowest);
+  const Size distance = stride < 0 ? first - last : last - first;
+  return {first, stride, ceil_div(first == 0 && stride > 0 ? distance : max(distance, 0), Size(std::abs(stride)))};
+}
 
 std::vector<Slice::Cut> Slice::cuts(Types operands) const {
   const Type& x = operands[0];

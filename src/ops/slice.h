@@ -20,6 +20,7 @@ struct Slice {
     Size step;
     Size count;
   };
+  static Cut cut(const Size& length, const Size& start, const Size& end, const Size& step);
   /// One cut for each axis of operand 0.
   std::vector<Cut> cuts(Types operands) const;
   /// Narrows an array with these `strides` to the slice; returns the offset of its first element.

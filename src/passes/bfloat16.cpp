@@ -6,6 +6,7 @@
 #include "graph/specializer.h"
 #include "ops/cast.h"
 #include "ops/matmul.h"
+#include "passes/regions.h"
 
 namespace sampan::ir {
 namespace {
@@ -135,20 +136,24 @@ class Converter {
 size_t place_bfloat16(Graph& graph, const std::vector<std::string>& enabled) {
   const std::vector<std::string>& types = enabled.empty() ? default_op_types() : enabled;
   graph.remove_unused();
+  size_t count = 0;
+  edit_regions(graph, [&](Graph& region) { count += place_bfloat16(region, types); });
   FileOps ops = collect_ops(graph);
   for (auto& [origin, op] : ops) {
+    // Regions and tensor arrays keep the dtypes that they were built with.
+    const auto is_dynamic = [](const Node* node) { return node->op().has_dynamic_results(); };
+    if (std::ranges::any_of(op.nodes, is_dynamic)) continue;
     op.is_marked = op.stays_float32() && !op.nodes.empty() && std::ranges::count(types, origin->legacy_type) > 0;
   }
   find_orphans(ops);
 
   NodeSet narrowed;
-  size_t count = 0;
   for (const auto& [origin, op] : ops) {
     if (!op.is_placed()) continue;
     narrowed.insert(op.nodes.begin(), op.nodes.end());
     ++count;
   }
-  if (count > 0) graph = Converter(std::move(narrowed)).convert(graph);
+  if (!narrowed.empty()) graph = Converter(std::move(narrowed)).convert(graph);
   return count;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/regions.h"
+
 namespace sampan::ir {
 namespace {
 
@@ -62,6 +64,7 @@ size_t rewrite(Graph& graph, const Rules& rules, const RuleFilter& is_allowed) {
   }
   graph.remove_unused();
   size_t total = 0;
+  edit_regions(graph, [&](Graph& region) { total += rewrite(region, rules, is_allowed); });
   for (int sweep = 0; sweep < max_sweeps; ++sweep) {
     const size_t before = total;
     // A rewrite only removes its root and nodes ahead of it, so the next position stays valid.

@@ -2,30 +2,41 @@
 
 #include <algorithm>
 
-#include "devices/reference/reference_device.h"
 #include "graph/specializer.h"
+#include "ops/control_flow.h"
+#include "runtime/host_ops.h"
 #include "runtime/partition.h"
 
 namespace sampan {
+namespace {
 
-Executable::Executable(const ir::Graph& graph, const Device& device) {
+bool holds(const ir::Node& node, const SharedTensor& condition) {
+  return ir::blaming(node, [&] { return ir::holds(*condition); });
+}
+
+}  // namespace
+
+Executable::Executable(const ir::Graph& graph, const Device& device, bool is_repeated) {
   ir::ValueMap<size_t> known;
   const auto slots = [&](const std::vector<ir::Value>& values) {
     std::vector<size_t> result;
     for (const ir::Value value : values) {
-      const auto [entry, is_new] = known.emplace(value, values_.size());
-      if (is_new) values_.push_back(value);
+      const auto [entry, is_new] = known.emplace(value, known.size());
+      if (is_new && value.is_constant()) constants_.emplace_back(entry->second, value.tensor());
       result.push_back(entry->second);
     }
     return result;
   };
-  slots(graph.inputs());
-  for (const Piece& piece : partition(graph)) {
+  unread_inputs_ = slots(graph.inputs());
+  for (const Piece& piece : partition(graph, host_nodes(graph, is_repeated))) {
     Step& step = steps_.emplace_back();
-    if (piece.is_dynamic()) {
+    if (piece.is_host_node) {
       step.node = piece.nodes.front();
       step.inputs = slots(step.node->operands());
       step.outputs = slots(step.node->results());
+      for (const ir::Region& region : ir::regions(step.node->op())) {
+        step.regions.emplace_back(*region, device, is_repeated || step.node->op().as<ir::While>() != nullptr);
+      }
       continue;
     }
     step.inputs = slots(piece.inputs);
@@ -38,68 +49,139 @@ Executable::Executable(const ir::Graph& graph, const Device& device) {
     step.program = device.compile(std::move(extracted));
   }
   for (const ir::Graph::Output& output : graph.outputs()) outputs_.push_back(slots({output.value})[0]);
+  slot_count_ = known.size();
+  find_lifetimes();
+}
 
-  std::vector<bool> read_later(values_.size());
+void Executable::find_lifetimes() {
+  std::vector<bool> read_later(slot_count_);
   for (const size_t slot : outputs_) read_later[slot] = true;
   for (auto step = steps_.rbegin(); step != steps_.rend(); ++step) {
+    for (const size_t slot : step->outputs) {
+      if (!read_later[slot]) step->unread.push_back(slot);
+    }
     for (const size_t slot : step->inputs) {
       if (!read_later[slot]) step->last_uses.push_back(slot);
       read_later[slot] = true;
     }
   }
+  std::erase_if(unread_inputs_, [&](size_t slot) { return read_later[slot]; });
 }
 
-bool Executable::fits(const State::Bound& bound, const Step& step, ir::Tensors inputs) {
-  if (!bound.binding || !std::ranges::equal(bound.shapes, inputs, {}, {}, &Tensor::shape)) return false;
+Executable::Frame Executable::make_frame() const {
+  Frame frame{std::vector<SharedTensor>(slot_count_), std::vector<SharedTensor>(outputs_.size()), {}};
+  for (const Step& step : steps_) {
+    StepState& state = frame.steps.emplace_back();
+    state.operands.resize(step.inputs.size());
+    state.results.resize(step.outputs.size());
+    if (step.program) state.arguments.resize(step.inputs.size() + step.outputs.size());
+    for (const Executable& region : step.regions) state.regions.push_back(region.make_frame());
+  }
+  return frame;
+}
+
+bool Executable::fits(const Bound& bound, const Step& step, ir::Tensors inputs) {
+  if (!bound.binding || !std::ranges::equal(bound.input_shapes, inputs, {}, {}, &Tensor::shape)) return false;
   return std::ranges::equal(bound.contents, step.sizing_inputs, [&](const Tensor& seen, size_t i) {
     return std::equal(seen.bytes(), seen.bytes() + seen.byte_size(), inputs[i].bytes());
   });
 }
 
-Executable::State::Bound Executable::bind(const Step& step, ir::Tensors inputs) {
-  State::Bound bound;
-  for (const Tensor& input : inputs) bound.shapes.push_back(input.shape());
+Executable::Bound Executable::bind(const Step& step, ir::Tensors inputs) {
+  Bound bound;
+  for (const Tensor& input : inputs) bound.input_shapes.push_back(input.shape());
   for (const size_t i : step.sizing_inputs) bound.contents.push_back(inputs[i].clone());
   bound.binding = step.program->bind(inputs);
+  for (const ir::Type& type : bound.binding->output_types()) bound.output_shapes.push_back(ir::to_shape(type.shape));
   bound.plan = plan_memory(bound.binding->scratch());
   bound.buffers.resize(bound.plan.offsets.size());
   return bound;
 }
 
-std::vector<Tensor> Executable::run(const Step& step, ir::Tensors inputs, State::Bound& bound, Arena& arena,
-                                    const RunOptions& options) {
-  if (!step.program) return run_on_reference(*step.node, inputs, options);
-  if (!fits(bound, step, inputs)) bound = bind(step, inputs);
-  std::byte* memory = arena.reserve(bound.plan.bytes);
+void Executable::run_piece(const Step& step, StepState& state, const Context& context) {
+  // Assigning to a Tensor reuses the memory of its shape.
+  static const Tensor nothing;
+  const std::span inputs = std::span(state.arguments).first(state.operands.size());
+  const std::span outputs = std::span(state.arguments).subspan(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = *state.operands[i];
+  Bound& bound = state.bound;
+  if (!fits(bound, step, inputs)) {
+    context.pool.drop_spares();
+    bound = bind(step, inputs);
+  }
+  std::byte* memory = context.arena.reserve(bound.plan.bytes);
   for (size_t i = 0; i < bound.buffers.size(); ++i) bound.buffers[i] = memory + bound.plan.offsets[i];
-  std::vector<Tensor> outputs;
-  for (const ir::Type& type : bound.binding->output_types()) outputs.emplace_back(type.dtype, ir::to_shape(type.shape));
-  bound.binding->run(inputs, outputs, bound.buffers, options);
-  return outputs;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    state.results[i] = context.pool.acquire(bound.binding->output_types()[i].dtype, bound.output_shapes[i]);
+    outputs[i] = *state.results[i];
+  }
+  bound.binding->run(inputs, outputs, bound.buffers, context.options);
+  std::ranges::fill(state.arguments, nothing);
+}
+
+void Executable::run_branch(const Step& step, StepState& state, const Context& context) {
+  const size_t taken = holds(*step.node, state.operands[0]) ? 0 : 1;
+  Frame& frame = state.regions[taken];
+  std::move(state.operands.begin() + 1, state.operands.end(), frame.slots.begin());
+  step.regions[taken].execute(frame, context);
+  std::ranges::move(frame.outputs, state.results.begin());
+}
+
+void Executable::run_loop(const Step& step, StepState& state, const Context& context) {
+  Frame& frame = state.regions[0];
+  const auto carried = state.operands.begin() + 1;
+  const auto captured = carried + std::ssize(state.results);
+  context.pool.enter_loop();
+  while (holds(*step.node, state.operands[0])) {
+    check_not_stopped(context.options);
+    context.pool.release(state.operands[0]);
+    std::copy(captured, state.operands.end(), std::move(carried, captured, frame.slots.begin()));
+    step.regions[0].execute(frame, context);
+    std::ranges::move(frame.outputs, state.operands.begin());
+  }
+  context.pool.leave_loop();
+  std::move(carried, captured, state.results.begin());
+}
+
+void Executable::execute(Frame& frame, const Context& context) const {
+  const auto release = [&](const std::vector<size_t>& slots) {
+    for (const size_t slot : slots) context.pool.release(frame.slots[slot]);
+  };
+  for (const auto& [slot, tensor] : constants_) frame.slots[slot] = borrowed(tensor);
+  release(unread_inputs_);
+  for (size_t s = 0; s < steps_.size(); ++s) {
+    const Step& step = steps_[s];
+    StepState& state = frame.steps[s];
+    for (size_t i = 0; i < step.inputs.size(); ++i) state.operands[i] = frame.slots[step.inputs[i]];
+    release(step.last_uses);  // first, so that the step finds those operands exclusive
+    if (step.program) {
+      run_piece(step, state, context);
+    } else if (step.regions.empty()) {
+      run_on_host(*step.node, state.operands, state.results, context.pool, context.options);
+    } else {
+      (step.node->op().as<ir::While>() != nullptr ? run_loop : run_branch)(step, state, context);
+    }
+    for (SharedTensor& operand : state.operands) context.pool.release(operand);
+    for (size_t i = 0; i < step.outputs.size(); ++i) frame.slots[step.outputs[i]] = std::move(state.results[i]);
+    release(step.unread);
+  }
+  for (size_t i = 0; i < outputs_.size(); ++i) frame.outputs[i] = frame.slots[outputs_[i]];
+  release(outputs_);
 }
 
 std::vector<Tensor> Executable::run(ir::Tensors inputs, State& state, Arena& arena, const RunOptions& options) const {
-  state.bound_.resize(steps_.size());
-  std::vector<std::optional<Tensor>> tensors(values_.size());
-  std::copy(inputs.begin(), inputs.end(), tensors.begin());
-  const auto read = [&](size_t slot) { return tensors[slot] ? *tensors[slot] : values_[slot].tensor(); };
-  for (size_t i = 0; i < steps_.size(); ++i) {
-    const Step& step = steps_[i];
-    std::vector<Tensor> operands;
-    for (const size_t slot : step.inputs) operands.push_back(read(slot));
-    std::vector<Tensor> results = run(step, operands, state.bound_[i], arena, options);
-    for (size_t r = 0; r < results.size(); ++r) tensors[step.outputs[r]] = std::move(results[r]);
-    for (const size_t slot : step.last_uses) tensors[slot].reset();
+  Frame& frame = state.frame_ ? *state.frame_ : state.frame_.emplace(make_frame());
+  try {
+    std::ranges::transform(inputs, frame.slots.begin(), borrowed);
+    execute(frame, {state.pool_, arena, options});
+    std::vector<Tensor> outputs;
+    outputs.reserve(frame.outputs.size());
+    for (SharedTensor& output : frame.outputs) outputs.push_back(state.pool_.take(output));
+    return outputs;
+  } catch (...) {
+    state = {};  // it still holds tensors, the caller's among them
+    throw;
   }
-  std::vector<Tensor> outputs;
-  for (auto slot = outputs_.begin(); slot != outputs_.end(); ++slot) {
-    // A dynamic op may hand an operand through.
-    const ir::Node& producer = values_[*slot].node();
-    const bool may_be_shared =
-        producer.is_leaf() || producer.op().has_dynamic_results() || std::find(outputs_.begin(), slot, *slot) != slot;
-    outputs.push_back(may_be_shared ? read(*slot).clone() : read(*slot));
-  }
-  return outputs;
 }
 
 }  // namespace sampan

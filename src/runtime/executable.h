@@ -6,46 +6,87 @@
 #include "devices/device.h"
 #include "runtime/arena.h"
 #include "runtime/memory_planner.h"
+#include "runtime/tensor_pool.h"
 
 namespace sampan {
 
-/// A graph, cut into pieces and compiled for a device. It is immutable; the graph must outlive it.
+/// A graph, cut into pieces and compiled for a device; each region is an Executable of its own. It is immutable; the
+/// graph must outlive it.
 class Executable {
- public:
-  /// What one run at a time may change: each piece's latest binding.
-  class State {
-    friend class Executable;
-    struct Bound {
-      std::vector<Shape> shapes;
-      std::vector<Tensor> contents;  ///< of the inputs that decide sizes
-      std::unique_ptr<Binding> binding;
-      MemoryPlan plan;
-      std::vector<std::byte*> buffers;
-    };
-    std::vector<Bound> bound_;
+  struct Bound;
+  struct StepState;
+
+  /// The tensors of one graph while it runs. All are null between runs.
+  struct Frame {
+    std::vector<SharedTensor> slots;
+    std::vector<SharedTensor> outputs;
+    std::vector<StepState> steps;
   };
 
-  Executable(const ir::Graph& graph, const Device& device);
+  /// A piece's latest binding.
+  struct Bound {
+    std::vector<Shape> input_shapes;
+    std::vector<Shape> output_shapes;
+    std::vector<Tensor> contents;  ///< of the inputs that decide sizes
+    std::unique_ptr<Binding> binding;
+    MemoryPlan plan;
+    std::vector<std::byte*> buffers;
+  };
+
+  struct StepState {
+    std::vector<SharedTensor> operands;
+    std::vector<SharedTensor> results;
+    std::vector<Tensor> arguments;  ///< the operands and then the results, as a Binding takes them
+    Bound bound;
+    std::vector<Frame> regions;
+  };
+
+ public:
+  /// What one run at a time may change. It is kept so that a run with the same shapes allocates only its outputs.
+  class State {
+    friend class Executable;
+    std::optional<Frame> frame_;
+    TensorPool pool_;
+  };
+
+  /// `is_repeated` says that the graph lies inside a loop.
+  Executable(const ir::Graph& graph, const Device& device, bool is_repeated = false);
 
   /// The inputs must have the graph's input types. The results share no memory with them or with each other.
   std::vector<Tensor> run(ir::Tensors inputs, State& state, Arena& arena, const RunOptions& options) const;
 
  private:
   struct Step {
-    std::unique_ptr<Program> program;   ///< null for a dynamic op
-    const ir::Node* node = nullptr;     ///< the dynamic op
+    std::unique_ptr<Program> program;  ///< null for a host node
+    const ir::Node* node = nullptr;    ///< the host node
+    std::vector<Executable> regions;
     std::vector<size_t> inputs;         ///< slots
     std::vector<size_t> outputs;        ///< slots
     std::vector<size_t> sizing_inputs;  ///< positions in `inputs` whose elements decide sizes
-    std::vector<size_t> last_uses;      ///< slots that no later step reads
+    std::vector<size_t> last_uses;      ///< slots that neither a later step nor the outputs read
+    std::vector<size_t> unread;         ///< output slots that nothing reads
   };
 
-  static bool fits(const State::Bound& bound, const Step& step, ir::Tensors inputs);
-  static State::Bound bind(const Step& step, ir::Tensors inputs);
-  static std::vector<Tensor> run(const Step& step, ir::Tensors inputs, State::Bound& bound, Arena& arena,
-                                 const RunOptions& options);
+  struct Context {
+    TensorPool& pool;
+    Arena& arena;
+    const RunOptions& options;
+  };
 
-  std::vector<ir::Value> values_;  ///< by slot; the inputs come first
+  void find_lifetimes();
+  Frame make_frame() const;
+  /// Takes the inputs from the first slots, and leaves every slot null.
+  void execute(Frame& frame, const Context& context) const;
+
+  static bool fits(const Bound& bound, const Step& step, ir::Tensors inputs);
+  static Bound bind(const Step& step, ir::Tensors inputs);
+  static void run_piece(const Step& step, StepState& state, const Context& context);
+  static void run_branch(const Step& step, StepState& state, const Context& context);
+  static void run_loop(const Step& step, StepState& state, const Context& context);
+
+  size_t slot_count_ = 0;  ///< the inputs come first
+  std::vector<std::pair<size_t, Tensor>> constants_;
+  std::vector<size_t> unread_inputs_;
   std::vector<Step> steps_;
   std::vector<size_t> outputs_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/gradient.h"
+#include "runtime/host_ops.h"
 #include "runtime/inputs.h"
 #include "runtime/model_impl.h"
 #include "runtime/partition.h"
@@ -76,8 +77,8 @@ Model Gradients::model_for(const std::vector<size_t>& chosen) const {
 
 std::vector<Shape> Gradients::output_shapes(ir::Tensors inputs, const RunOptions& options) const {
   std::call_once(analysed_, [&] {
-    const std::vector<Piece> pieces = partition(forward_.graph());
-    if (pieces.size() == 1 && !pieces[0].is_dynamic()) specializer_.emplace(forward_.graph());
+    const std::vector<Piece> pieces = partition(forward_.graph(), host_nodes(forward_.graph(), false));
+    if (pieces.size() == 1 && !pieces[0].is_host_node) specializer_.emplace(forward_.graph());
   });
   std::vector<Shape> shapes;
   if (specializer_) {

@@ -4,26 +4,39 @@
 
 #include "base/memory.h"
 #include "graph/specializer.h"
+#include "ops/control_flow.h"
 #include "ops/sizes.h"
 #include "passes/optimize.h"
+#include "passes/regions.h"
+#include "runtime/host_ops.h"
 #include "runtime/inputs.h"
 #include "runtime/options.h"
 
 namespace sampan {
 namespace {
 
-void require_supported(const ir::Graph& graph, const Device& device, const std::string& device_name) {
+void find_lacking(const ir::Graph& graph, const Device& device, bool is_repeated, std::vector<std::string>& labels) {
   const auto at_binding = ir::needed_at_binding(graph);
-  std::vector<std::string> lacking;
+  const auto on_host = host_nodes(graph, is_repeated);
   for (const ir::Node& node : graph.nodes()) {
-    if (!node.is_leaf() && !at_binding.contains(&node) && !device.supports(node)) lacking.push_back(node.label());
+    const bool needs_kernel =
+        !node.is_leaf() && !at_binding.contains(&node) && !(on_host.contains(&node) && has_host_kernel(node.op()));
+    if (needs_kernel && !device.supports(node)) labels.push_back(node.label());
+    for (const ir::Region& region : ir::regions(node.op())) {
+      find_lacking(*region, device, is_repeated || node.op().as<ir::While>() != nullptr, labels);
+    }
   }
+}
+
+void require_supported(const ir::Graph& graph, const Device& device, const std::string& device_name) {
+  std::vector<std::string> lacking;
+  find_lacking(graph, device, false, lacking);
   require<UnsupportedError>(lacking.empty(), "fallback is off, and device ", quote(device_name),
                             " has no kernel for: ", join(lacking, ", "));
 }
 
 ir::Graph prepared(ir::Graph graph, const LoadOptions& options, const Device& device) {
-  graph.remove_unused();
+  ir::prune_regions(graph);
   place_precision(graph, options);
   ir::optimize(graph, rule_filter(options));
   if (!options.fallback) require_supported(graph, device, options.device);
@@ -94,9 +107,9 @@ bool is_listed(const ir::Node& node) { return !node.is_leaf() && node.op().as<ir
 
 std::vector<std::string> op_types(const ir::Graph& graph) {
   std::vector<std::string> names;
-  for (const ir::Node& node : graph.nodes()) {
+  ir::for_each_node(graph, [&](const ir::Node& node) {
     if (is_listed(node)) names.emplace_back(node.op().name());
-  }
+  });
   return names;
 }
 

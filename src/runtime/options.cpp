@@ -8,6 +8,7 @@
 #include "devices/reference/reference_device.h"
 #include "passes/bfloat16.h"
 #include "passes/optimize.h"
+#include "passes/regions.h"
 
 namespace sampan {
 namespace {
@@ -53,6 +54,7 @@ std::vector<std::string> rule_names() {
   };
   for (const ir::Rules* rules : {&ir::simplifying_rules(), &ir::fusing_rules()})
     std::ranges::for_each(*rules, add, &ir::Rule::name);
+  add(ir::hoisting_pass_name);
   std::ranges::for_each(cpu::switch_names(), add);
   return names;
 }

@@ -10,7 +10,7 @@ using ir::Node;
 using ir::Use;
 using ir::Value;
 
-/// Device pieces have even stages, and dynamic ops the odd ones between them.
+/// Device pieces have even stages, and host nodes the odd ones between them.
 struct Placement {
   int stage = -1;
   bool is_early = true;  ///< binding of its stage can compute it
@@ -21,15 +21,16 @@ bool is_small(Value value) {
   return value.type().is_static() && value.type().count().number() <= ir::max_known_elements;
 }
 
-Placement place(const Node& node, const Placements& placed) {
+Placement place(const Node& node, bool is_on_host, const Placements& placed) {
   if (node.is_leaf()) return {};
   const std::vector<Value>& operands = node.operands();
   int stage = 0;
   for (size_t i = 0; i < operands.size(); ++i) {
     const Placement& source = placed.at(&operands[i].node());
-    stage = std::max(stage, source.stage + (node.op().use(i) == Use::sizes && !source.is_early ? 1 : 0));
+    const bool must_wait = !is_on_host && node.op().use(i) == Use::sizes && !source.is_early;
+    stage = std::max(stage, source.stage + (must_wait ? 1 : 0));
   }
-  if (node.op().has_dynamic_results()) return {stage | 1, false};
+  if (is_on_host) return {stage | 1, false};
   stage += stage % 2;
   bool is_early = std::ranges::all_of(node.results(), is_small);
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -72,11 +73,11 @@ ir::Graph Piece::extract() const {
   return graph;
 }
 
-std::vector<Piece> partition(const ir::Graph& graph) {
+std::vector<Piece> partition(const ir::Graph& graph, const std::unordered_set<const Node*>& host_nodes) {
   Placements placed;
   std::map<int, std::vector<const Node*>> stages;
   for (const Node& node : graph.nodes()) {
-    const Placement placement = placed[&node] = place(node, placed);
+    const Placement placement = placed[&node] = place(node, host_nodes.contains(&node), placed);
     if (!node.is_leaf()) stages[placement.stage].push_back(&node);
   }
   std::vector<Piece> pieces;
@@ -84,7 +85,7 @@ std::vector<Piece> partition(const ir::Graph& graph) {
     if (stage % 2 == 0) {
       pieces.push_back({std::move(nodes)});
     } else {
-      for (const Node* node : nodes) pieces.push_back({{node}});
+      for (const Node* node : nodes) pieces.push_back({{node}, {}, {}, true});
     }
   }
   std::unordered_map<const Node*, const Piece*> owners;

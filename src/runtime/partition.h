@@ -1,6 +1,7 @@
 // Cutting a graph wherever a size depends on data, so that each piece can be bound before it runs.
 #pragma once
 
+#include <unordered_set>
 #include <vector>
 
 #include "graph/graph.h"
@@ -11,14 +12,13 @@ struct Piece {
   std::vector<const ir::Node*> nodes;  ///< in running order; no leaves
   std::vector<ir::Value> inputs;       ///< what it reads from outside, constants aside
   std::vector<ir::Value> outputs;      ///< what later pieces or the graph's outputs read
+  bool is_host_node = false;           ///< it is one node, which the runtime runs itself
 
-  /// Whether it is one op with dynamic results, which the runtime runs itself.
-  bool is_dynamic() const { return nodes.front()->op().has_dynamic_results(); }
   /// The piece as a graph of its own.
   ir::Graph extract() const;
 };
 
-/// As few pieces as the data-dependent sizes allow, in running order.
-std::vector<Piece> partition(const ir::Graph& graph);
+/// As few pieces as the data-dependent sizes allow, in running order. Each host node is a piece of its own.
+std::vector<Piece> partition(const ir::Graph& graph, const std::unordered_set<const ir::Node*>& host_nodes);
 
 }  // namespace sampan

@@ -1,4 +1,4 @@
-"""PP-OCRv4 det and rec and the direction classifier, with their published weights, against Paddle."""
+"""PP-OCRv4 det and rec, the direction classifier and SLANet_plus, with their published weights, against Paddle."""
 
 from functools import cache
 
@@ -10,7 +10,7 @@ from testbed import models, ocr, pictures
 from testbed.oracle import PaddleModel
 
 TOLERANCE = 1e-3
-MODELS = {"det": models.DET, "rec": models.REC, "cls": models.CLS}
+MODELS = {"det": models.DET, "rec": models.REC, "cls": models.CLS, "slanet": models.SLANET}
 
 
 @pytest.fixture(scope="module", params=["legacy", "pir"])
@@ -76,3 +76,14 @@ def test_a_shape_gives_the_same_bits_after_other_shapes(loaded):
     model.run([lines(1, 480)])
     [again] = model.run([lines(2, 160)])
     np.testing.assert_array_equal(again, first)
+
+
+@pytest.mark.parametrize("layouts", [[(9, 3)], [(3, 4), (6, 2)]], ids=str)
+def test_slanet_gives_paddles_tokens(loaded, oracle, layouts):
+    x = np.concatenate([ocr.table_batch(pictures.table(rows, columns)) for rows, columns in layouts])
+    (boxes, scores), (want_boxes, want_scores) = loaded("slanet").run([x]), oracle("slanet").run([x])
+    tokens = scores.argmax(axis=-1)
+    assert tokens.tolist() == want_scores.argmax(axis=-1).tolist()
+    assert tokens.shape[1] > max(rows * columns for rows, columns in layouts)
+    assert_matches([boxes], [want_boxes])
+    assert_matches([scores], [want_scores])

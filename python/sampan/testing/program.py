@@ -2,7 +2,8 @@
 
 import os
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,7 +28,8 @@ DTYPE_CODES = {
 }
 """Paddle's numbers for element types, as attributes such as `out_dtype` take them."""
 
-_TENSOR, _FEED_LIST, _FETCH_LIST = 7, 9, 10
+_TENSOR, _FEED_LIST, _FETCH_LIST, _TENSOR_ARRAY = 7, 9, 10, 13
+_BLOCK_ATTRIBUTE = 8
 
 
 class Op(NamedTuple):
@@ -37,6 +39,7 @@ class Op(NamedTuple):
     inputs: dict[str, list[str]]
     outputs: dict[str, list[str]]
     attributes: dict[str, Attribute]
+    block: "list[Op] | None" = None
 
 
 @dataclass
@@ -61,6 +64,8 @@ class Program:
     ops: list[Op] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     declarations: dict[str, tuple[str, tuple[int | None, ...]]] = field(default_factory=dict)
+    arrays: set[str] = field(default_factory=set)
+    _op_count: int = field(default=0, init=False, repr=False)
 
     def declare(self, name: str, shape: Iterable[int | None], dtype: DTypeLike = "float32") -> str:
         """Record a variable's dtype and shape, with None for an unknown size. For an op's result that is optional."""
@@ -78,6 +83,19 @@ class Program:
         array = self.weights[name] = np.asarray(values)
         return self.declare(name, array.shape, array.dtype)
 
+    def array(self, name: str, shape: Iterable[int | None] = (), dtype: DTypeLike = "float32") -> str:
+        """Declare a tensor array, which starts empty, and return its name."""
+        self.arrays.add(name)
+        return self.declare(name, shape, dtype)
+
+    @contextmanager
+    def block(self, op_type: str, inputs: Slots, /, **attributes: Attribute) -> Iterator[None]:
+        """Add a `while` or a `conditional_block`. The ops added inside the `with` statement are its block."""
+        outer, self.ops = self.ops, []
+        yield
+        block, self.ops = self.ops, outer
+        self.ops.append(Op(op_type, _as_lists(inputs), {"Out": _written(block)}, attributes, block))
+
     def add(self, op_type: str, inputs: Slots, outputs: Slots | str = "Out", /, **attributes: Attribute) -> str:
         """Add an op and return the name of its first output.
 
@@ -85,7 +103,8 @@ class Program:
         stored as float32, as Paddle stores most, unless it is a `np.float64`.
         """
         if isinstance(outputs, str):
-            outputs = {outputs: f"{op_type}_{len(self.ops)}.tmp_0"}
+            outputs = {outputs: f"{op_type}_{self._op_count}.tmp_0"}
+        self._op_count += 1
         op = Op(op_type, _as_lists(inputs), _as_lists(outputs), attributes)
         self.ops.append(op)
         return next(iter(op.outputs.values()))[0]
@@ -98,11 +117,12 @@ class Program:
         """The contents of the program file and of the combined parameter file."""
         feeds = [Op("feed", {"X": ["feed"]}, {"Out": [name]}, {"col": i}) for i, name in enumerate(self.inputs)]
         fetches = [Op("fetch", {"X": [name]}, {"Out": ["fetch"]}, {"col": i}) for i, name in enumerate(self.outputs)]
-        results = [name for op in self.ops for names in op.outputs.values() for name in names]
+        results = _written(self.ops)
         variables = [_variable("feed", _field(1, _FEED_LIST), True), _variable("fetch", _field(1, _FETCH_LIST), True)]
         variables += [self._tensor_variable(name) for name in dict.fromkeys([*self.declarations, *results])]
-        ops = map(_op, [*feeds, *self.ops, *fetches])
-        program = _field(1, _field(1, 0) + _field(2, -1) + _repeated(3, variables) + _repeated(4, ops))
+        blocks: list[bytes] = []
+        _add_block(blocks, -1, [*feeds, *self.ops, *fetches], variables)
+        program = _repeated(1, blocks)
         if self.version is not None:
             major, minor, patch = self.version
             program += _field(4, _field(1, major * 1_000_000 + minor * 1000 + patch))
@@ -120,7 +140,8 @@ class Program:
 
     def _tensor_variable(self, name: str) -> bytes:
         description = _description(*self.declarations.get(name, ("float32", ())))
-        return _variable(name, _field(1, _TENSOR) + _field(3, _field(1, description)), name in self.weights)
+        kind, number = (_TENSOR_ARRAY, 4) if name in self.arrays else (_TENSOR, 3)
+        return _variable(name, _field(1, kind) + _field(number, _field(1, description)), name in self.weights)
 
 
 def record(array: NDArray[Any]) -> bytes:
@@ -132,6 +153,10 @@ def record(array: NDArray[Any]) -> bytes:
 
 def _as_lists(slots: Slots) -> dict[str, list[str]]:
     return {slot: [names] if isinstance(names, str) else list(names) for slot, names in slots.items()}
+
+
+def _written(ops: Iterable[Op]) -> list[str]:
+    return list(dict.fromkeys(name for op in ops for names in op.outputs.values() for name in names))
 
 
 def _varint(value: int) -> bytes:
@@ -194,9 +219,20 @@ def _attribute(name: str, value: Any) -> bytes:
     return _field(1, name) + _field(2, attribute_type) + _repeated(number, items)
 
 
-def _op(op: Op) -> bytes:
+def _add_block(blocks: list[bytes], parent: int, ops: Iterable[Op], variables: Iterable[bytes] = ()) -> int:
+    """Append a block and those inside it, and return its index."""
+    index = len(blocks)
+    blocks.append(b"")
+    encoded = [_op(op, None if op.block is None else _add_block(blocks, index, op.block)) for op in ops]
+    blocks[index] = _field(1, index) + _field(2, parent) + _repeated(3, variables) + _repeated(4, encoded)
+    return index
+
+
+def _op(op: Op, block_index: int | None) -> bytes:
     inputs, outputs = (
         [_field(1, slot) + _repeated(2, names) for slot, names in slots.items()] for slots in (op.inputs, op.outputs)
     )
-    attributes = (_attribute(name, value) for name, value in op.attributes.items())
+    attributes = [_attribute(name, value) for name, value in op.attributes.items()]
+    if block_index is not None:
+        attributes.append(_field(1, "sub_block") + _field(2, _BLOCK_ATTRIBUTE) + _field(12, block_index))
     return _repeated(1, inputs) + _repeated(2, outputs) + _field(3, op.type) + _repeated(4, attributes)

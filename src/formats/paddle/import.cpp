@@ -4,6 +4,8 @@
 #include <set>
 
 #include "formats/blame.h"
+#include "formats/paddle/importer.h"
+#include "ops/array.h"
 #include "ops/reshape.h"
 
 namespace sampan::formats::paddle {
@@ -13,7 +15,10 @@ using ir::Value;
 
 void collect_unsupported(Format format, const Block& block, std::set<std::string>& types) {
   for (const Operation& operation : block.operations) {
-    if (find_mapping(format, operation.type) == nullptr) types.insert(quote(operation.type));
+    if (find_mapping(format, operation.type) == nullptr &&
+        Importer::find_structural(format, operation.type) == nullptr) {
+      types.insert(quote(operation.type));
+    }
     for (const Block& inner : operation.blocks) collect_unsupported(format, inner, types);
   }
 }
@@ -32,100 +37,178 @@ class OriginScope {
   ir::Graph& graph_;
 };
 
-/// Walks through the program, keeping the SSA value that each variable holds at that point.
-class Importer {
- public:
-  explicit Importer(const Program& program)
-      : program_(program), values_(program.variables.size()), left_out_by_(program.variables.size()) {}
-
-  ir::Graph run(Parameters parameters) && {
-    require<ModelError>(!program_.outputs.empty(), "the program has no outputs; it is not saved for inference");
-    for (auto& [variable, tensor] : parameters) values_[variable] = graph_.constant(std::move(tensor));
-    for (const Port& input : program_.inputs) values_[input.variable] = add_input(input);
-    for (const Operation& operation : program_.main.operations) add_operation(operation);
-    for (const Port& output : program_.outputs) graph_.add_output(output.name, value_of(output.variable));
-    graph_.remove_unused();
-    return std::move(graph_);
+std::span<const VariableId> variables_in(const std::vector<Slot>& slots, Format format, size_t index,
+                                         std::span<const std::string_view> names) {
+  if (format == Format::pir) return index < slots.size() ? slots[index].variables : std::span<const VariableId>();
+  for (const Slot& slot : slots) {
+    if (std::ranges::count(names, slot.name) > 0) return slot.variables;
   }
-
- private:
-  Value add_input(const Port& input) {
-    const Variable& declared = program_.variables[input.variable];
-    const std::string name = quote(input.name);
-    if (declared.kind != Variable::Kind::tensor || !declared.dtype) {
-      fail<UnsupportedError>("input ", name, " is not a tensor of a supported element type");
-    }
-    ir::Dims shape;
-    for (const int64_t size : declared.shape) {
-      shape.push_back(size >= 0 ? size : ir::Size::symbol(text(name.substr(1, name.size() - 2), ".", shape.size())));
-    }
-    return graph_.add_input(input.name, {*declared.dtype, std::move(shape)});
-  }
-
-  Value value_of(VariableId variable) const {
-    if (values_[variable]) return values_[variable];
-    const std::string name = quote(program_.variables[variable].name);
-    if (const Operation* writer = left_out_by_[variable]) {
-      fail<UnsupportedError>("the side output ", name, " of ", quote(writer->type), " is not supported");
-    }
-    fail<ModelError>(name, " is read before anything writes it");
-  }
-
-  /// The variables of output `index` of the signature.
-  std::span<const VariableId> output(const Operation& operation, const OpMapping& mapping, size_t index) const {
-    for (size_t i = 0; i < operation.outputs.size(); ++i) {
-      const Slot& slot = operation.outputs[i];
-      if (program_.writer.format == Format::pir ? i == index : slot.name == mapping.outputs.at(index)) {
-        return slot.variables;
-      }
-    }
-    return {};
-  }
-
-  void add_operation(const Operation& operation) {
-    const OpMapping& mapping = *find_mapping(program_.writer.format, operation.type);
-    const std::span<const VariableId> first = output(operation, mapping, 0);
-    const ir::Origin origin{operation.type, first.empty() ? "" : program_.variables[first[0]].name,
-                            mapping.legacy_type(program_.writer.format, operation.type)};
-    const OriginScope scope(graph_, origin);
-    blaming(origin, [&] {
-      const Results results =
-          mapping.lower(Call(graph_, mapping, program_.writer, arguments(operation), operation.attributes));
-      for (size_t i = 0; i < results.slots.size(); ++i) assign(output(operation, mapping, i), results.slots[i]);
-    });
-    for (const Slot& slot : operation.outputs) {
-      for (const VariableId variable : slot.variables) left_out_by_[variable] = &operation;
-    }
-  }
-
-  std::vector<Argument> arguments(const Operation& operation) const {
-    std::vector<Argument> all;
-    all.reserve(operation.inputs.size());
-    for (const Slot& slot : operation.inputs) {
-      Argument& argument = all.emplace_back(Argument{slot.name, {}});
-      for (const VariableId variable : slot.variables) argument.values.push_back(value_of(variable));
-    }
-    return all;
-  }
-
-  void assign(std::span<const VariableId> variables, const std::vector<Value>& values) {
-    require(variables.empty() || variables.size() == values.size(), "gives ", values.size(),
-            " results, but the program expects ", variables.size());
-    for (size_t i = 0; i < variables.size(); ++i) {
-      // Before Paddle 2.5 a scalar had the shape [1]. Only the declaration shows which was meant.
-      const Shape& declared = program_.variables[variables[i]].shape;
-      const bool is_old_scalar = values[i].rank() == 0 && declared.size() == 1 && declared[0] == 1;
-      values_[variables[i]] = is_old_scalar ? ir::unsqueeze(values[i], 0) : values[i];
-    }
-  }
-
-  const Program& program_;
-  ir::Graph graph_;
-  std::vector<Value> values_;
-  std::vector<const Operation*> left_out_by_;  ///< for a variable without a value: the op that lists it as an output
-};
+  return {};
+}
 
 }  // namespace
+
+const std::vector<Importer::Structural>& Importer::structural_ops() {
+  static const std::vector<Structural> table{
+      {{"", "if", "Cond -> Out", {}}, &Importer::add_if},
+      {{"conditional_block conditional_block_infer", "", "Cond Input -> Out", {}}, &Importer::add_conditional_block},
+      {{"select_input", "select_input", "Mask X -> Out", {}}, &Importer::add_select_input},
+      {{"select_output", "", "Mask X -> Out", {}}, &Importer::add_select_output},
+      {{"while", "while", "Condition -> Out", {}}, &Importer::add_while},
+      {{"", "assign_out assign_array", "X -> Out", {}}, &Importer::add_copy},
+      {{"", "create_array", "-> Out", {}}, &Importer::add_create_array},
+      {{"write_to_array", "array_write", "Array X I -> Out", {}}, &Importer::add_array_write},
+      {{"read_from_array", "array_read", "X I -> Out", {}}, &Importer::add_array_read},
+      {{"lod_array_length", "array_length", "X -> Out", {}}, &Importer::add_array_length},
+      {{"tensor_array_to_tensor", "array_to_tensor", "X -> Out OutIndex", {}}, &Importer::add_array_to_tensor},
+      {{"", "slice_array slice_array_dense", "Input starts ends -> Out", {}}, &Importer::add_array_slice},
+      {{"", "array_pop", "X -> Array Out", {}}, &Importer::add_array_pop},
+  };
+  return table;
+}
+
+const Importer::Structural* Importer::find_structural(Format format, std::string_view type) {
+  if (format == Format::pir && type.ends_with('_')) type.remove_suffix(1);
+  for (const Structural& op : structural_ops()) {
+    if (std::ranges::count(format == Format::pir ? op.mapping.pir_types : op.mapping.legacy_types, type) > 0)
+      return &op;
+  }
+  return nullptr;
+}
+
+Importer::Importer(const Program& program)
+    : program_(program), held_(program.variables.size()), left_out_by_(program.variables.size()) {}
+
+ir::Graph Importer::run(Parameters parameters) && {
+  require<ModelError>(!program_.outputs.empty(), "the program has no outputs; it is not saved for inference");
+  for (auto& [variable, tensor] : parameters) {
+    require<UnsupportedError>(!is_array(variable), "the parameter ", quote(program_.variables[variable].name),
+                              " is a tensor array");
+    held_[variable] = {graph().constant(std::move(tensor))};
+  }
+  for (const Port& input : program_.inputs) held_[input.variable] = {add_input(input)};
+  add_block(program_.main);
+  for (const Port& output : program_.outputs) graph().add_output(output.name, read_tensor(output.variable));
+  graph().remove_unused();
+  return std::move(main_graph_);
+}
+
+Value Importer::add_input(const Port& input) {
+  const Variable& declared = program_.variables[input.variable];
+  const std::string name = quote(input.name);
+  if (declared.kind != Variable::Kind::tensor || !declared.dtype) {
+    fail<UnsupportedError>("input ", name, " is not a tensor of a supported element type");
+  }
+  ir::Dims shape;
+  for (const int64_t size : declared.shape) {
+    shape.push_back(size >= 0 ? size : ir::Size::symbol(text(name.substr(1, name.size() - 2), ".", shape.size())));
+  }
+  return graph().add_input(input.name, {*declared.dtype, std::move(shape)});
+}
+
+void Importer::add_block(const Block& block) {
+  for (const Operation& operation : block.operations) add_operation(operation);
+}
+
+void Importer::add_operation(const Operation& operation) {
+  const Format format = program_.writer.format;
+  const Structural* structural = find_structural(format, operation.type);
+  const OpMapping& mapping = structural != nullptr ? structural->mapping : *find_mapping(format, operation.type);
+  const std::span<const VariableId> first = output(operation, mapping, 0);
+  const ir::Origin origin{operation.type, first.empty() ? "" : program_.variables[first[0]].name,
+                          mapping.legacy_type(format, operation.type)};
+  const OriginScope scope(graph(), origin);
+  blaming(origin,
+          [&] { (this->*(structural != nullptr ? structural->add : &Importer::add_from_table))(operation, mapping); });
+}
+
+void Importer::add_from_table(const Operation& operation, const OpMapping& mapping) {
+  // These two ops take a tensor array as well as a tensor.
+  const bool is_copy = operation.type == "assign" || operation.type == "assign_";
+  if ((is_copy || operation.type == "slice") && is_array(only(input(operation, mapping, 0)))) {
+    return is_copy ? add_copy(operation, mapping) : add_array_slice(operation, mapping);
+  }
+  for (const Slot& slot : operation.inputs) {
+    for (const VariableId variable : slot.variables) require_tensor(variable);
+  }
+  const Results results = mapping.lower(call(operation, mapping));
+  for (size_t i = 0; i < results.slots.size(); ++i) write_tensors(output(operation, mapping, i), results.slots[i]);
+  for (const Slot& slot : operation.outputs) {
+    for (const VariableId variable : slot.variables) left_out_by_[variable] = &operation;
+  }
+}
+
+std::span<const VariableId> Importer::input(const Operation& operation, const OpMapping& mapping, size_t index) const {
+  return variables_in(operation.inputs, program_.writer.format, index, mapping.inputs.at(index));
+}
+
+std::span<const VariableId> Importer::output(const Operation& operation, const OpMapping& mapping, size_t index) const {
+  return variables_in(operation.outputs, program_.writer.format, index, {&mapping.outputs.at(index), 1});
+}
+
+VariableId Importer::only(std::span<const VariableId> variables) {
+  require(variables.size() == 1, "a slot has ", variables.size(), " variables where one is needed");
+  return variables[0];
+}
+
+Call Importer::call(const Operation& operation, const OpMapping& mapping) {
+  std::vector<Argument> arguments;
+  arguments.reserve(operation.inputs.size());
+  for (const Slot& slot : operation.inputs) arguments.push_back({slot.name, read(slot.variables)});
+  return {graph(), mapping, program_.writer, std::move(arguments), operation.attributes};
+}
+
+bool Importer::is_array(VariableId variable) const {
+  return program_.variables[variable].kind == Variable::Kind::tensor_array;
+}
+
+Value Importer::read(VariableId variable) {
+  const Held& held = held_[variable];
+  if (held.value && !held.is_written) return scope_->local(held.value);
+  if (is_array(variable)) return ir::empty_array(graph());  // legacy programs have no op that creates one
+  const std::string name = quote(program_.variables[variable].name);
+  if (held.value) {
+    return ir::emit(ir::Guard{text(name, " is read, but the block that writes it has not run")},
+                    {scope_->local(held.is_written), scope_->local(held.value)});
+  }
+  if (const Operation* writer = left_out_by_[variable]) {
+    fail<UnsupportedError>("the side output ", name, " of ", quote(writer->type), " is not supported");
+  }
+  fail<ModelError>(name, " is read before anything writes it");
+}
+
+ir::Values Importer::read(std::span<const VariableId> variables) {
+  ir::Values values;
+  for (const VariableId variable : variables) values.push_back(read(variable));
+  return values;
+}
+
+void Importer::require_tensor(VariableId variable) const {
+  if (is_array(variable)) {
+    fail<UnsupportedError>(quote(program_.variables[variable].name), " is a tensor array where a tensor is needed");
+  }
+}
+
+Value Importer::read_tensor(VariableId variable) {
+  require_tensor(variable);
+  return read(variable);
+}
+
+void Importer::write(VariableId variable, Value value) {
+  // Before Paddle 2.5 a scalar had the shape [1]. Only the declaration shows which was meant.
+  const Shape& declared = program_.variables[variable].shape;
+  const bool is_old_scalar = value.rank() == 0 && declared.size() == 1 && declared[0] == 1;
+  held_[variable] = {is_old_scalar ? ir::unsqueeze(value, 0) : value};
+}
+
+void Importer::write_tensors(std::span<const VariableId> variables, const ir::Values& values) {
+  require(variables.empty() || variables.size() == values.size(), "gives ", values.size(),
+          " results, but the program expects ", variables.size());
+  for (size_t i = 0; i < variables.size(); ++i) {
+    require_tensor(variables[i]);
+    write(variables[i], values[i]);
+  }
+}
 
 void require_supported_ops(const Program& program) {
   std::set<std::string> types;

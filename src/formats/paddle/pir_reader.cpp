@@ -25,6 +25,7 @@ std::string op_type(std::string_view name) {
 /// The operand that an in-place op overwrites with its first result.
 std::optional<std::size_t> overwritten_operand(std::string_view type) {
   if (type == "assign_out_") return 1;
+  if (type == "array_pop") return 0;
   // These change nothing, or only state that serves training.
   const bool is_pure = type == "share_data_" || type == "rnn_" || type.ends_with("batch_norm_") ||
                        type.find("quantize") != std::string_view::npos;

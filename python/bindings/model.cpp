@@ -6,6 +6,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <chrono>
+
 #include "arrays.h"
 #include "bindings.h"
 
@@ -25,9 +27,22 @@ nb::dict metadata(const Model& model) {
   return entries;
 }
 
+/// Lets Python's signal handlers run now and then, so that Ctrl-C ends a loop that the model never would.
+std::function<bool()> signal_check() {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds interval(250);
+  return [last = Clock::now(), interval]() mutable {
+    if (Clock::now() - last < interval) return false;
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    last = Clock::now();
+    return false;
+  };
+}
+
 nb::list run(const Model& model, const std::vector<Array>& inputs) {
   const std::vector<Tensor> tensors = borrow(inputs);
-  return to_arrays(without_gil([&] { return model.run(tensors); }));
+  return to_arrays(without_gil([&] { return model.run(tensors, {.should_stop = signal_check()}); }));
 }
 
 nb::dict vjp(const Model& model, const std::vector<Array>& inputs, const std::vector<Array>& cotangents,

@@ -26,36 +26,34 @@ Type infer_regions(Types operands, int64_t height, int64_t width) {
   return {x.dtype, {boxes.dim(0), x.dim(1), height, width}};
 }
 
-/// `bin_rule(box, y, x)` gives the function that computes that bin from a channel's pixels.
+/// `bin_rule(box, y, x)` gives the function that computes that bin from the pixels of a result's channel.
 template <class BinRule>
 void pool_regions(Tensors operands, Tensor& out, BinRule bin_rule) {
   const Shape& shape = operands[0].shape();
+  const int64_t channels = out.shape()[1];
+  const int64_t channel_size = shape[1] / channels * shape[2] * shape[3];
   const int64_t height = out.shape()[2];
   const int64_t width = out.shape()[3];
   const std::vector<double> pixels = elements<double>(operands[0]);
   const std::vector<double> boxes = elements<double>(operands[1]);
   const std::vector<int64_t> images = image_indices(operands[2], shape[0]);
-  std::vector<double> pooled(shape[1] * height * width);
+  std::vector<double> pooled(channels * height * width);
   for (int64_t r = 0; r < std::ssize(images); ++r) {
     for (int64_t bin = 0; bin < height * width; ++bin) {
       const auto pool = bin_rule(&boxes[4 * r], bin / width, bin % width);
-      for (int64_t c = 0; c < shape[1]; ++c)
-        pooled[c * height * width + bin] = pool(&pixels[(images[r] * shape[1] + c) * shape[2] * shape[3]]);
+      for (int64_t c = 0; c < channels; ++c)
+        pooled[c * height * width + bin] = pool(&pixels[(images[r] * channels + c) * channel_size]);
     }
     store(std::span<const double>(pooled), out, r * std::ssize(pooled));
   }
 }
 
-/// The pixels of one bin of RoiPool along an axis. The arithmetic is float32's, since its rounding moves the borders.
-Range bin_pixels(double low, double high, float scale, int64_t bin, int64_t bins, int64_t length) {
-  const float first = std::round(static_cast<float>(low) * scale);
-  const float size = std::max(std::round(static_cast<float>(high) * scale) - first + 1, 1.0F);
-  require(std::isfinite(first + size), "a box that reaches from ", low, " to ", high, " cannot be pooled");
-  const float step = size / static_cast<float>(bins);
-  const auto inside = [&](float x) {
-    return static_cast<int64_t>(std::clamp<double>(first + x, 0, static_cast<double>(length)));
-  };
-  return {inside(std::floor(static_cast<float>(bin) * step)), inside(std::ceil(static_cast<float>(bin + 1) * step))};
+/// The pixels that [begin, end) touches on an axis. The borders come from float32 arithmetic, whose rounding moves
+/// them.
+Range touched_pixels(float begin, float end, int64_t length) {
+  require(std::isfinite(begin) && std::isfinite(end), "a box that is not finite cannot be pooled");
+  const auto inside = [&](double x) { return static_cast<int64_t>(std::clamp(x, 0.0, static_cast<double>(length))); };
+  return {inside(std::floor(begin)), inside(std::ceil(end))};
 }
 
 }  // namespace
@@ -150,15 +148,52 @@ Type RoiPool::infer(Types operands) const { return infer_regions(operands, heigh
 
 void RoiPool::reference(Tensors operands, Tensor& out) const {
   const Shape& shape = operands[0].shape();
+  const auto along = [&](const double* ends, int64_t bin, int64_t bins, int64_t length) {
+    const float first = std::round(static_cast<float>(ends[0]) * scale);
+    const float step =
+        std::max(std::round(static_cast<float>(ends[2]) * scale) - first + 1, 1.0F) / static_cast<float>(bins);
+    return touched_pixels(first + std::floor(static_cast<float>(bin) * step),
+                          first + std::ceil(static_cast<float>(bin + 1) * step), length);
+  };
   pool_regions(operands, out, [&](const double* box, int64_t bin_y, int64_t bin_x) {
-    const Range down = bin_pixels(box[1], box[3], scale, bin_y, height, shape[2]);
-    const Range across = bin_pixels(box[0], box[2], scale, bin_x, width, shape[3]);
+    const Range down = along(box + 1, bin_y, height, shape[2]);
+    const Range across = along(box, bin_x, width, shape[3]);
     return [&shape, down, across](const double* pixels) {
       double largest = down.empty() || across.empty() ? 0 : -HUGE_VAL;
       for (int64_t y = down.begin; y < down.end; ++y) {
         for (int64_t x = across.begin; x < across.end; ++x) largest = std::max(largest, pixels[y * shape[3] + x]);
       }
       return largest;
+    };
+  });
+}
+
+Type PositionalRoiPool::infer(Types operands) const {
+  Type type = bins.infer(operands);
+  const Size count = Size(bins.height) * bins.width;
+  type.shape[1] = floor_div(type.shape[1], count);
+  require(!differ(type.shape[1] * count, operands[0].dim(1)), "the channels of input ", operands[0].shape,
+          " cannot be shared among ", count, " bins");
+  return type;
+}
+
+void PositionalRoiPool::reference(Tensors operands, Tensor& out) const {
+  const Shape& shape = operands[0].shape();
+  const auto along = [&](const double* ends, int64_t bin, int64_t count, int64_t length) {
+    const float first = std::round(static_cast<float>(ends[0])) * bins.scale;
+    const float last = (std::round(static_cast<float>(ends[2])) + 1) * bins.scale;
+    const float step = std::max(last - first, 0.1F) / static_cast<float>(count);
+    return touched_pixels(static_cast<float>(bin) * step + first, static_cast<float>(bin + 1) * step + first, length);
+  };
+  pool_regions(operands, out, [&](const double* box, int64_t bin_y, int64_t bin_x) {
+    const Range down = along(box + 1, bin_y, bins.height, shape[2]);
+    const Range across = along(box, bin_x, bins.width, shape[3]);
+    return [&shape, down, across, first_row = (bin_y * bins.width + bin_x) * shape[2]](const double* pixels) {
+      double total = 0;
+      for (int64_t y = down.begin; y < down.end; ++y) {
+        for (int64_t x = across.begin; x < across.end; ++x) total += pixels[(first_row + y) * shape[3] + x];
+      }
+      return down.empty() || across.empty() ? 0 : total / static_cast<double>(down.size() * across.size());
     };
   });
 }

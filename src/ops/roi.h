@@ -41,6 +41,17 @@ struct RoiPool {
   void reference(Tensors operands, Tensor& out) const;
 };
 
+/// Position-sensitive pooling: each bin is the mean over the pixels that it touches, in a channel of its own. So the
+/// result has C / (height * width) channels.
+struct PositionalRoiPool {
+  static constexpr std::string_view name = "positional_roi_pool";
+  RoiPool bins;
+
+  Attributes attributes() const { return bins.attributes(); }
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
+};
+
 /// Throws unless each of these indices lies in [0, images).
 std::vector<int64_t> image_indices(const Tensor& indices, int64_t images);
 

@@ -83,7 +83,7 @@ def rnn_inputs(mode, directions, layers, units, lengths):
 @pytest.mark.parametrize("mode", ["LSTM", "GRU", "RNN_TANH", "RNN_RELU"])
 @pytest.mark.parametrize(
     ("directions", "layers", "units", "lengths"),
-    [(1, 1, 3, [6]), (2, 2, 37, [6, 2, 5, 1, 3, 6, 4, 4, 2]), (2, 1, 16, [3, 4])],
+    [(1, 1, 3, [6]), (2, 2, 37, [6, 2, 5, 1, 3, 6, 4, 4, 2]), (2, 1, 16, [3, 0, 4])],
 )
 def test_rnn(mode, directions, layers, units, lengths):
     inputs = rnn_inputs(mode, directions, layers, units, lengths)
@@ -158,6 +158,11 @@ def test_roi_align(ratio, aligned):
 
 def test_roi_pool():
     check_kernel(kernels.roi_pool, "roi_pool", regions(), "Out", pooled_height=2, pooled_width=3, spatial_scale=0.5)
+
+
+def test_psroi_pool():
+    settings = {"pooled_height": 2, "pooled_width": 5, "output_channels": 7, "spatial_scale": 0.5}
+    check_kernel(kernels.psroi_pool, "psroi_pool", regions(), "Out", **settings)
 
 
 @pytest.mark.parametrize(("clip", "iou_aware"), [(True, False), (False, True)])

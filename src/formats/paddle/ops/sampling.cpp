@@ -65,9 +65,17 @@ Value lower_roi_align(const Call& op) {
                                    op.flag("aligned")});
 }
 
-Value lower_roi_pool(const Call& op) {
-  return pool_regions(op, RoiPool{op.integer("pooled_height", 1), op.integer("pooled_width", 1),
-                                  static_cast<float>(op.real("spatial_scale", 1))});
+RoiPool read_bins(const Call& op) {
+  return {op.integer("pooled_height", 1), op.integer("pooled_width", 1),
+          static_cast<float>(op.real("spatial_scale", 1))};
+}
+
+Value lower_psroi_pool(const Call& op) {
+  const Value pooled = pool_regions(op, PositionalRoiPool{read_bins(op)});
+  const int64_t channels = op.integer("output_channels");
+  require(!differ(pooled.dim(1), channels), "the input gives ", pooled.dim(1),
+          " channels, not output_channels=", channels);
+  return pooled;
 }
 
 }  // namespace
@@ -79,7 +87,8 @@ OpMappings sampling_ops() {
       {"deformable_conv deformable_conv_v1", "deformable_conv", "Input Offset Filter Mask -> Output",
        lower_deformable_conv},
       {"roi_align", "roi_align", "X ROIs RoisNum -> Out", lower_roi_align},
-      {"roi_pool", "roi_pool", "X ROIs RoisNum -> Out", lower_roi_pool},
+      {"roi_pool", "roi_pool", "X ROIs RoisNum -> Out", [](const Call& op) { return pool_regions(op, read_bins(op)); }},
+      {"psroi_pool", "psroi_pool", "X ROIs RoisNum -> Out", lower_psroi_pool},
   };
 }
 

@@ -50,7 +50,13 @@ Type Pool::infer(Types operands) const {
   window.check(kernel.size());
   for (size_t a = 0; a < kernel.size(); ++a) {
     require(window.axes[a].dilation == 1, "pooling takes no dilation");
-    type.shape[a + 2] = window.output_size(a, type.shape[a + 2], kernel[a]);
+    const WindowAxis& axis = window.axes[a];
+    Size& size = type.shape[a + 2];
+    const Size least = Size(kernel[a]) - axis.pad_before - axis.pad_after;
+    const bool may_be_short =
+        keeps_short_window && window.padding == Padding::given && axis.stride > 1 && least.number() > 1;
+    if (may_be_short && size != 0 && !is_negative(size - least + axis.stride - 1)) size = max(size, least);
+    size = window.output_size(a, size, kernel[a]);
   }
   return type;
 }
@@ -87,5 +93,38 @@ std::vector<Pool::Extent> AdaptivePool::extents(size_t, int64_t input, int64_t o
 }
 
 void AdaptivePool::reference(Tensors operands, Tensor& out) const { pool_each_axis(*this, operands[0], out); }
+
+Attributes MaxPoolPositions::attributes() const {
+  return std::visit([](const auto& op) { return op.attributes(); }, pool);
+}
+
+Type MaxPoolPositions::infer(Types operands) const {
+  return {DType::int64, std::visit([&](const auto& op) { return op.infer(operands).shape; }, pool)};
+}
+
+void MaxPoolPositions::reference(Tensors operands, Tensor& out) const {
+  const std::vector<double> x = elements<double>(operands[0]);
+  const Shape input = spatial(operands[0].shape());
+  const Shape output = spatial(out.shape());
+  const Strides strides = row_major_strides(input);
+  std::vector<std::vector<Pool::Extent>> extents;
+  for (size_t a = 0; a < input.size(); ++a) {
+    extents.push_back(std::visit([&](const auto& op) { return op.extents(a, input[a], output[a]); }, pool));
+  }
+  const std::span<int64_t> positions = out.values<int64_t>();
+  Shape at(output.size());
+  Shape box(output.size());
+  Shape tap(output.size());
+  for (int64_t i = 0; i < out.size(); ++i, next_index(at, output)) {
+    const double* plane = x.data() + i / element_count(output) * element_count(input);
+    for (size_t a = 0; a < box.size(); ++a) box[a] = std::max<int64_t>(extents[a][at[a]].range.size(), 0);
+    int64_t& best = positions[i] = -1;
+    for (int64_t left = element_count(box); left > 0; --left, next_index(tap, box)) {
+      int64_t position = 0;
+      for (size_t a = 0; a < box.size(); ++a) position += (extents[a][at[a]].range.begin + tap[a]) * strides[a];
+      if (best < 0 || (!std::isnan(plane[best]) && !(plane[position] <= plane[best]))) best = position;
+    }
+  }
+}
 
 }  // namespace sampan::ir

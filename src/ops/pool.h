@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+
 #include "graph/graph.h"
 #include "ops/window.h"
 
@@ -18,13 +20,16 @@ struct Pool {
   Window window;
   /// Paddle's count for `padded_average`: as if the padding after each axis were as wide as that before it.
   bool counts_symmetric_padding = false;
+  /// Paddle's division rounds towards zero, so an input that is less than a stride too short still gets one window.
+  bool keeps_short_window = false;
 
   std::string_view name() const { return pooling == Pooling::max ? "max_pool" : "average_pool"; }
   Attributes attributes() const {
     return {{"kernel", kernel},
             {"window", window},
             {"counts_padding", pooling == Pooling::padded_average},
-            {"symmetric", counts_symmetric_padding}};
+            {"symmetric", counts_symmetric_padding},
+            {"keeps_short", keeps_short_window}};
   }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
@@ -47,6 +52,17 @@ struct AdaptivePool {
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
   std::vector<Pool::Extent> extents(size_t axis, int64_t input, int64_t output) const;
+};
+
+/// For each window of a max pool, the int64 position of its first maximum among the spatial elements, in row-major
+/// order. A window that holds only padding gives -1.
+struct MaxPoolPositions {
+  static constexpr std::string_view name = "max_pool_positions";
+  std::variant<Pool, AdaptivePool> pool;
+
+  Attributes attributes() const;
+  Type infer(Types operands) const;
+  void reference(Tensors operands, Tensor& out) const;
 };
 
 }  // namespace sampan::ir

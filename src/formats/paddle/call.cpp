@@ -6,6 +6,7 @@
 #include "ops/cast.h"
 #include "ops/concat.h"
 #include "ops/constants.h"
+#include "ops/control_flow.h"
 #include "ops/reshape.h"
 
 namespace sampan::formats::paddle {
@@ -177,6 +178,16 @@ Tensor Call::tensor(std::string_view name, DType dtype) const {
   const Shape shape{static_cast<int64_t>(given.size())};
   const auto* whole = std::get_if<Attribute::Integers>(&given.items);
   return whole != nullptr ? make_tensor(dtype, shape, *whole) : make_tensor(dtype, shape, reals(name));
+}
+
+Call Call::within(ir::Scope& scope, std::string_view slot, int64_t number) const {
+  Call inner(scope.graph(), mapping_, writer_, {}, attributes_);
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const bool is_fixed = mapping_.inputs[i][0] == slot;
+    for (const Value value : inputs_[i])
+      inner.inputs_[i].push_back(is_fixed ? ir::integers(scope.graph(), {number}) : scope.local(value));
+  }
+  return inner;
 }
 
 void Call::refuse(std::initializer_list<std::string_view> names) const {

@@ -5,6 +5,10 @@
 
 #include "formats/paddle/op_table.h"
 
+namespace sampan::ir {
+class Scope;
+}
+
 namespace sampan::formats::paddle {
 
 /// The values in one input slot. One without a name goes by its position.
@@ -54,6 +58,9 @@ class Call {
 
   /// Refuses the op if any of these settings is true, non-zero or a string other than "".
   void refuse(std::initializer_list<std::string_view> names) const;
+
+  /// The same op inside a branch, with the tensor in `slot` replaced by a number.
+  Call within(ir::Scope& scope, std::string_view slot, int64_t number) const;
 
  private:
   const Attribute* attribute(std::string_view name) const;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::array families{
     activation_ops, arithmetic_ops, creation_ops, indexing_ops, normalization_ops, product_ops,  reduction_ops,
-    shape_ops,      spatial_ops,    anchor_ops,   sampling_ops, selection_ops,     sequence_ops,
+    shape_ops,      spatial_ops,    anchor_ops,   sampling_ops, selection_ops,     sequence_ops, gathering_ops, linear_algebra_ops, quantization_ops, rearranging_ops, sorting_ops,
 };
 
 std::vector<Names> split_spellings(std::string_view text) {

@@ -64,14 +64,19 @@ OpMappings activation_ops();
 OpMappings anchor_ops();
 OpMappings arithmetic_ops();
 OpMappings creation_ops();
+OpMappings gathering_ops();
 OpMappings indexing_ops();
+OpMappings linear_algebra_ops();
 OpMappings normalization_ops();
 OpMappings product_ops();
+OpMappings quantization_ops();
+OpMappings rearranging_ops();
 OpMappings reduction_ops();
 OpMappings sampling_ops();
 OpMappings selection_ops();
 OpMappings sequence_ops();
 OpMappings shape_ops();
+OpMappings sorting_ops();
 OpMappings spatial_ops();
 
 }  // namespace sampan::formats::paddle

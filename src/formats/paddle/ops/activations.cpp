@@ -1,9 +1,16 @@
 // Functions of one element.
 #include <cmath>
+#include <numbers>
 
 #include "formats/paddle/call.h"
+#include "formats/paddle/ops/channels.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
+#include "ops/reshape.h"
+#include "ops/select.h"
+#include "ops/sizes.h"
+#include "ops/slice.h"
 #include "ops/softmax.h"
 #include "ops/unary.h"
 
@@ -17,11 +24,87 @@ Lowering plain(F function) {
   return [function](const Call& op) { return unary(function, op.x()); };
 }
 
-/// Paddle computes these in float32 when it is given integers.
+/// Paddle computes most functions in float32 when it is given integers.
+Value as_real(Value x) { return is_float(x.dtype()) ? x : cast(x, DType::float32); }
+
 Lowering on_reals(F function) {
-  return [function](const Call& op) {
-    return unary(function, is_float(op.x().dtype()) ? op.x() : cast(op.x(), DType::float32));
-  };
+  return [function](const Call& op) { return unary(function, as_real(op.x())); };
+}
+
+Lowering logarithm(double log_of_base) {
+  return [log_of_base](const Call& op) { return unary(F::log, as_real(op.x())) / log_of_base; };
+}
+
+Value above(Value x, double threshold) { return less(scalar_like(x, threshold), x); }
+
+Value lower_round(const Call& op) {
+  const Value x = op.x();
+  const F function = op.writer().is_before(3, 1) ? F::round_away : F::round;
+  const auto decimals = static_cast<double>(op.integer("decimals", 0));
+  if (decimals == 0 || (decimals > 0 && !is_float(x.dtype()))) return unary(function, x);
+  const Value real = is_float(x.dtype()) ? x : cast(x, DType::float64);
+  const double unit = std::pow(10, std::abs(decimals));
+  return cast(decimals > 0 ? unary(function, real * unit) / unit : unary(function, real / unit) * unit, x.dtype());
+}
+
+/// Paddle gives x itself above the threshold. From 20 on, only float64 can tell the difference.
+Value softplus(Value x, double threshold) {
+  const Value smooth = unary(F::softplus, x);
+  return threshold >= 20 && x.dtype() != DType::float64 ? smooth : select(above(x, threshold), x, smooth);
+}
+
+Value lower_softplus(const Call& op) {
+  const double beta = op.real("beta", 1);
+  const Value y = softplus(beta == 1 ? op.x() : op.x() * beta, op.real("threshold", 20));
+  return beta == 1 ? y : y / beta;
+}
+
+Value lower_celu(const Call& op) {
+  const double alpha = op.real("alpha", 1);
+  return unary(F::elu, op.x() / alpha, 1) * alpha;
+}
+
+Value lower_selu(const Call& op) {
+  return unary(F::elu, op.x(), op.real("alpha", 1.6732632423543772)) * op.real("scale", 1.0507009873554805);
+}
+
+Value lower_hard_shrink(const Call& op) {
+  return select(above(unary(F::abs, op.x()), op.real("threshold", 0.5)), op.x(), scalar_like(op.x(), 0));
+}
+
+Value lower_soft_shrink(const Call& op) {
+  const double threshold = op.real("lambda", 0.5);
+  return op.x() - clip(op.x(), -threshold, threshold);
+}
+
+Value lower_thresholded_relu(const Call& op) {
+  return select(above(op.x(), op.real("threshold", 1)), op.x(), op.scalar("value", op.x().dtype(), 0));
+}
+
+Value lower_logit(const Call& op) {
+  const double margin = op.real("eps", 1e-6F);
+  const Value p = margin > 0 ? clip(op.x(), margin, 1 - margin) : op.x();
+  return unary(F::log, p / (1 - p));
+}
+
+Value lower_is_finite(const Call& op) {
+  return unary(F::logical_not,
+               binary(BinaryFunction::logical_or, unary(F::is_nan, op.x()), unary(F::is_infinite, op.x())));
+}
+
+Value lower_prelu(const Call& op) {
+  const Value x = op.x();
+  const Value slope = cast(op.input("Alpha"), x.dtype());
+  const std::string_view mode = op.choice("mode", {"all", "channel", "element"});
+  if (mode == "all") return prelu(x, reshape(slope, Shape{}));
+  require(x.rank() >= 2, "the input needs batch and channel axes, but has shape ", x.shape());
+  if (mode == "element") return prelu(x, reshape(slope, slice(shape_of(x), 0, 1, Slice::beyond)));
+  const size_t axis = has_channels_last(op) ? x.rank() - 1 : 1;
+  require(!differ(slope.type().count(), x.shape()[axis]), "slopes of shape ", slope.shape(),
+          " do not fit the channels of ", x.shape());
+  Shape per_channel(x.rank() - axis, 1);
+  per_channel[0] = -1;
+  return prelu(x, reshape(slope, per_channel));
 }
 
 Value lower_hard_swish(const Call& op) {
@@ -74,6 +157,49 @@ OpMappings activation_ops() {
       {"sin", "sin", "X -> Out", on_reals(F::sin)},
       {"sqrt", "sqrt", "X -> Out", on_reals(F::sqrt)},
       {"tanh", "tanh", "X -> Out", on_reals(F::tanh)},
+      {"acos", "acos", "X -> Out", on_reals(F::acos)},
+      {"acosh", "acosh", "X -> Out", on_reals(F::acosh)},
+      {"asin", "asin", "X -> Out", on_reals(F::asin)},
+      {"asinh", "asinh", "X -> Out", on_reals(F::asinh)},
+      {"atan", "atan", "X -> Out", on_reals(F::atan)},
+      {"atanh", "atanh", "X -> Out", on_reals(F::atanh)},
+      {"cosh", "cosh", "X -> Out", on_reals(F::cosh)},
+      {"expm1", "expm1", "X -> Out", on_reals(F::expm1)},
+      {"log1p", "log1p", "X -> Out", on_reals(F::log1p)},
+      {"sinh", "sinh", "X -> Out", on_reals(F::sinh)},
+      {"tan", "tan", "X -> Out", on_reals(F::tan)},
+      {"bitwise_not", "bitwise_not", "X -> Out", plain(F::bitwise_not)},
+      {"trunc", "trunc", "X -> Out", plain(F::trunc)},
+      {"isinf_v2", "isinf", "X -> Out", plain(F::is_infinite)},
+      {"isnan_v2", "isnan", "X -> Out", plain(F::is_nan)},
+      {"isfinite_v2", "isfinite", "X -> Out", lower_is_finite},
+      {"log2", "log2", "X -> Out", logarithm(std::numbers::ln2)},
+      {"log10", "log10", "X -> Out", logarithm(std::numbers::ln10)},
+      {"round", "round", "X -> Out", lower_round},
+      {"celu", "celu", "X -> Out", lower_celu},
+      {"selu", "selu", "X -> Out", lower_selu},
+      {"logit", "logit", "X -> Out", lower_logit},
+      {"prelu", "prelu", "X Alpha -> Out", lower_prelu},
+      {"softplus", "softplus", "X -> Out", lower_softplus},
+      {"hard_shrink", "hardshrink", "X -> Out", lower_hard_shrink},
+      {"softshrink", "softshrink", "X -> Out", lower_soft_shrink, "lambda|threshold"},
+      {"thresholded_relu", "thresholded_relu", "X -> Out", lower_thresholded_relu},
+      {"elu", "elu", "X -> Out", [](const Call& op) { return unary(F::elu, op.x(), op.real("alpha", 1)); }},
+      {"logsigmoid", "logsigmoid", "X -> Out", [](const Call& op) { return -unary(F::softplus, -op.x()); }},
+      {"softsign", "softsign", "X -> Out", [](const Call& op) { return op.x() / (unary(F::abs, op.x()) + 1); }},
+      {"tanh_shrink", "tanh_shrink", "X -> Out", [](const Call& op) { return op.x() - tanh(op.x()); }},
+      {"mish", "mish", "X -> Out",
+       [](const Call& op) { return op.x() * tanh(softplus(op.x(), op.real("threshold", 20))); }, "threshold|lambda"},
+      {"stanh", "stanh", "X -> Out",
+       [](const Call& op) { return tanh(op.x() * op.real("scale_a", 0.67F)) * op.real("scale_b", 1.7159F); }},
+      {"rrelu", "rrelu", "X -> Out",
+       [](const Call& op) {
+         return unary(F::leaky_relu, op.x(), (op.real("lower", 0.125) + op.real("upper", 1. / 3)) / 2);
+       }},
+      {"log_softmax", "log_softmax", "X -> Out",
+       [](const Call& op) {
+         return op.x().rank() == 0 ? op.x() - op.x() : log_softmax(op.x(), op.integer("axis", -1));
+       }},
       {"clip", "clip", "X min|Min max|Max -> Out", lower_clip},
       {"hard_swish", "hardswish", "X -> Out", lower_hard_swish},
       {"softmax", "softmax", "X -> Out", lower_softmax},

@@ -1,10 +1,17 @@
 // Elementwise ops of several operands, and ops that pass one operand on.
+#include <algorithm>
+#include <utility>
 
 #include "formats/paddle/call.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
+#include "ops/concat.h"
+#include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/select.h"
+#include "ops/sizes.h"
+#include "ops/slice.h"
+#include "ops/unary.h"
 
 namespace sampan::formats::paddle {
 namespace {
@@ -50,6 +57,82 @@ Lowering mirrored(F function) {
   };
 }
 
+/// `maximum` or `minimum` for which NaN loses.
+Lowering ignoring_nan(F function) {
+  return [function](const Call& op) {
+    const auto [x, y] = aligned_operands(op);
+    const auto is_nan = [](Value v) { return unary(UnaryFunction::is_nan, v); };
+    return select(is_nan(x), y, select(is_nan(y), x, binary(function, x, y)));
+  };
+}
+
+Value lower_atan2(const Call& op) {
+  const auto as_real = [](Value x) { return is_float(x.dtype()) ? x : cast(x, DType::float64); };
+  return binary(F::atan2, as_real(op.x()), as_real(op.input("X2")));
+}
+
+Value lower_heaviside(const Call& op) {
+  const auto [x, y] = aligned_operands(op);
+  return select(equal(x, scalar_like(x, 0)), y, cast(less(scalar_like(x, 0), x), x.dtype()));
+}
+
+Value lower_shift_right(const Call& op) {
+  require<UnsupportedError>(op.flag("is_arithmetic", true) || op.x().dtype() == DType::uint8,
+                            "a logical shift of signed integers is not supported");
+  return binary(F::shift_right, op.x(), op.input("Y"));
+}
+
+Value lower_is_close(const Call& op) {
+  using U = UnaryFunction;
+  const Value x = op.x();
+  const Value y = op.input("Other");
+  const auto tolerance = [&](std::string_view name, double otherwise) {
+    return op.scalar(name, DType::float64, otherwise);
+  };
+  const Value slack = tolerance("atol", 1e-8) + tolerance("rtol", 1e-5) * unary(U::abs, cast(y, DType::float64));
+  const Value is_near = binary(F::less_equal, cast(unary(U::abs, x - y), DType::float64), slack);
+  const Value is_close = select(unary(U::is_infinite, y), equal(x, y), is_near);
+  return op.flag("equal_nan") ? select(unary(U::is_nan, x), unary(U::is_nan, y), is_close) : is_close;
+}
+
+Value all_of(Value truths) {
+  return reduce(Reduction::product, truths, axis_range(0, truths.rank()), ReducedAxes::dropped);
+}
+
+Value lower_equal_all(const Call& op) {
+  const Value x = op.x();
+  const Value y = op.input("Y");
+  if (!std::ranges::equal(x.shape(), y.shape(), std::not_fn(differ))) return scalar(op.graph(), DType::boolean, 0);
+  if (x.shape() == y.shape()) return all_of(equal(x, y));
+  const Axes axes = axis_range(0, x.rank());
+  const Value origin = integers(op.graph(), Shape(x.rank()));
+  const Value common = equal(slice(x, axes, origin, shape_of(y)), slice(y, axes, origin, shape_of(x)));
+  return binary(F::logical_and, all_of(equal(shape_of(x), shape_of(y))), all_of(common));
+}
+
+Value lower_swiglu(const Call& op) {
+  const Value x = op.x();
+  if (const Value y = op.optional_input("Y")) return silu(x) * y;
+  const Value halves = reshape_by(x, [&](Dims dims) {
+    require(!dims.empty(), "cannot halve a single number");
+    dims.push_back(floor_div(std::exchange(dims.back(), 2), 2));
+    return dims;
+  });
+  return squeeze(silu(slice(halves, -2, 0, 1)) * slice(halves, -2, 1, 2), {-2});
+}
+
+/// The columns of each matrix from `start_index` on; `length` of them unless that is negative.
+std::vector<Value> column_ranges(const Call& op) {
+  const int64_t start = op.integer("start_index", 0);
+  const int64_t length = op.integer("length", -1);
+  std::vector<Value> parts;
+  for (const Value x : op.inputs("X")) {
+    require(x.rank() == 2, "takes matrices, not shape ", x.shape());
+    parts.push_back(slice(slice(x, 1, start, Slice::beyond), 1, 0, length < 0 ? Slice::beyond : length));
+  }
+  return parts;
+}
+
 Value lower_scale(const Call& op) {
   const Value x = op.x();
   const Value factor = op.scalar("scale", x.dtype(), 1);
@@ -59,8 +142,7 @@ Value lower_scale(const Call& op) {
   return op.flag("bias_after_scale", true) ? scaled(x) + bias : scaled(x + bias);
 }
 
-Value lower_sum(const Call& op) {
-  const std::vector<Value>& terms = op.inputs("X");
+Value total_of(const std::vector<Value>& terms) {
   require(!terms.empty(), "there is nothing to add");
   Value total = terms[0];
   for (size_t i = 1; i < terms.size(); ++i) total = total + terms[i];
@@ -102,8 +184,28 @@ OpMappings arithmetic_ops() {
       {"logical_and", "logical_and", "X Y -> Out", elementwise(F::logical_and)},
       {"logical_or", "logical_or", "X Y -> Out", elementwise(F::logical_or)},
       {"logical_xor", "logical_xor", "X Y -> Out", elementwise(F::logical_xor)},
+      {"bitwise_and", "bitwise_and", "X Y -> Out", elementwise(F::bitwise_and)},
+      {"bitwise_or", "bitwise_or", "X Y -> Out", elementwise(F::bitwise_or)},
+      {"bitwise_xor", "bitwise_xor", "X Y -> Out", elementwise(F::bitwise_xor)},
+      {"bitwise_left_shift", "bitwise_left_shift", "X Y -> Out", elementwise(F::shift_left)},
+      {"bitwise_right_shift", "bitwise_right_shift", "X Y -> Out", lower_shift_right},
+      {"elementwise_fmax", "fmax", "X Y -> Out", ignoring_nan(F::maximum)},
+      {"elementwise_fmin", "fmin", "X Y -> Out", ignoring_nan(F::minimum)},
+      {"elementwise_heaviside", "heaviside", "X Y -> Out", lower_heaviside},
+      {"atan2", "atan2", "X1 X2 -> Out", lower_atan2},
+      {"isclose", "isclose", "Input Other rtol|Rtol atol|Atol -> Out", lower_is_close},
+      {"allclose", "allclose", "Input Other rtol|Rtol atol|Atol -> Out",
+       [](const Call& op) { return all_of(lower_is_close(op)); }},
+      {"equal_all", "equal_all", "X Y -> Out", lower_equal_all},
+      {"", "swiglu", "X Y -> Out", lower_swiglu},
+      {"lerp", "lerp", "X Y Weight -> Out",
+       [](const Call& op) { return op.x() + op.input("Weight") * (op.input("Y") - op.x()); }},
+      {"", "masked_fill", "X Mask Value -> Out",
+       [](const Call& op) { return select(op.input("Mask"), cast(op.input("Value"), op.x().dtype()), op.x()); }},
       {"scale", "scale", "X scale|ScaleTensor bias -> Out", lower_scale},
-      {"sum", "add_n", "X -> Out", lower_sum},
+      {"sum", "add_n", "X -> Out", [](const Call& op) { return total_of(op.inputs("X")); }},
+      {"partial_sum", "partial_sum", "X -> Out", [](const Call& op) { return total_of(column_ranges(op)); }},
+      {"partial_concat", "partial_concat", "X -> Out", [](const Call& op) { return concat(column_ranges(op), 1); }},
       {"cast", "cast", "X -> Out", lower_cast, "out_dtype|dtype"},
       {"dropout", "dropout", "X Seed dropout_prob -> Out", lower_dropout, "dropout_implementation|mode dropout_prob|p"},
       {"assign share_data", "assign share_data", "X -> Out", [](const Call& op) { return op.x(); }},

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/paddle/call.h"
+#include "formats/paddle/ops/any_axis.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
 #include "ops/concat.h"
@@ -40,9 +41,8 @@ Value ends_for_indices(const Call& op, Value starts, Value ends) {
   return select(wraps, scalar_like(ends, Slice::beyond), ends);
 }
 
-Value lower_slice(const Call& op) {
-  const Value starts = op.size_list("starts");
-  const Value steps = op.has("strides") ? op.size_list("strides") : Value();
+/// The ends as the IR means them. `steps` may be none.
+Value read_ends(const Call& op, Value starts, Value steps) {
   Value ends = ends_for_indices(op, starts, op.size_list("ends"));
   if (steps && op.writer().is_before(3, 0)) {
     // Those releases wrote an end of -1 for "backwards through index 0".
@@ -51,7 +51,76 @@ Value lower_slice(const Call& op) {
       ends = select(both(backwards, equals(ends, -1)), scalar_like(ends, -Slice::beyond), ends);
     }
   }
-  return squeeze(slice(op.x(), op.axes("axes"), starts, ends, steps), op.axes("decrease_axis"));
+  return ends;
+}
+
+Value lower_slice(const Call& op) {
+  const Value starts = op.size_list("starts");
+  const Value steps = op.has("strides") ? op.size_list("strides") : Value();
+  return squeeze(slice(op.x(), op.axes("axes"), starts, read_ends(op, starts, steps), steps), op.axes("decrease_axis"));
+}
+
+/// The value is shaped for the slice as Python shows it: without the indexed axes, and with those that `None` added.
+Value value_for_slice(const Call& op, Value value) {
+  constexpr int added = -1;
+  const size_t rank = op.x().rank();
+  const Axes dropped = op.axes("decrease_axis");
+  const Axes nones = op.axes("none_axes");
+  Axes shown;
+  auto none = nones.begin();
+  for (const int axis : axis_range(0, rank)) {
+    for (; none != nones.end() && *none <= axis; ++none) shown.push_back(added);
+    if (std::ranges::count(dropped, axis) == 0) shown.push_back(axis);
+  }
+  shown.insert(shown.end(), nones.end() - none, added);
+  return reshape_by(value, [&](const Dims& given) {
+    Dims dims(rank, 1);
+    for (size_t back = 1; back <= given.size(); ++back) {
+      const Size& size = given[given.size() - back];
+      const int axis = back <= shown.size() ? shown[shown.size() - back] : added;
+      require(axis != added || !differ(size, 1), "a value of shape ", value.shape(),
+              " has too many axes for the slice");
+      if (axis != added) dims[axis] = size;
+    }
+    return dims;
+  });
+}
+
+Value lower_set_value(const Call& op) {
+  const Value x = op.x();
+  Value value = op.optional_input("ValueTensor");
+  if (!value) value = op.graph().constant(op.tensor("values", x.dtype()).reshaped(op.integers("shape")));
+  const Axes axes = op.axes("axes");
+  const Value starts = op.size_list("starts");
+  const Value steps = op.has("steps") ? op.size_list("steps") : integers(op.graph(), Shape(axes.size(), 1));
+  return emit(ReplaceSlice{{axes}},
+              {x, starts, read_ends(op, starts, steps), steps, value_for_slice(op, cast(value, x.dtype()))});
+}
+
+/// A size of -1 takes the rest of its axis.
+Value lower_crop(const Call& op) {
+  const Value x = op.x();
+  const Value starts = op.has("offsets") ? op.size_list("offsets") : integers(op.graph(), Shape(x.rank()));
+  const Value given = op.size_list("shape");
+  const Value sizes = select(equals(given, -1), shape_of(x) - starts, given);
+  return reshape(slice(x, axis_range(0, x.rank()), starts, starts + sizes), sizes);  // refuses a crop that sticks out
+}
+
+std::vector<Value> lower_unstack(const Call& op) {
+  const Value x = op.x();
+  const int axis = normalize_axis(op.integer("axis", 0), x.rank());
+  const int64_t given = op.integer("num", 0);
+  require<UnsupportedError>(given > 0 || x.dim(axis).is_number(), "axis ", axis, " of ", x.shape(),
+                            " must have a fixed size");
+  const int64_t count = given > 0 ? given : x.dim(axis).number();
+  require(count <= max_parts, count, " parts are above the limit of ", max_parts);
+  const Value whole = reshape_by(x, [&](Dims dims) {
+    dims[axis] = count;
+    return dims;
+  });
+  std::vector<Value> parts;
+  for (int64_t i = 0; i < count; ++i) parts.push_back(squeeze(slice(whole, axis, i, i + 1), {axis}));
+  return parts;
 }
 
 /// The size of each part, as a vector of one.
@@ -114,6 +183,8 @@ Value look_up(const Call& op, Value ids) {
 }  // namespace
 
 OpMappings indexing_ops() {
+  constexpr std::string_view assigning =
+      "decrease_axis|decrease_axes values|fp32_values|fp64_values|fp16_values|int32_values|int64_values|bool_values";
   return {
       {"slice", "slice", "Input starts|StartsTensor|StartsTensorList ends|EndsTensor|EndsTensorList -> Out",
        lower_slice},
@@ -121,9 +192,16 @@ OpMappings indexing_ops() {
        "Input starts|StartsTensorList|StartsTensor ends|EndsTensorList|EndsTensor "
        "strides|StridesTensorList|StridesTensor -> Out",
        lower_slice},
-      {"split", "split", "X sections|SectionsTensorList axis|AxisTensor -> Out", lower_split},
-      {"", "split_with_num", "X axis -> Out", lower_split},
-      {"gather", "gather", "X Index axis|Axis -> Out", lower_gather},
+      {"set_value", "set_value_with_tensor",
+       "Input ValueTensor starts|StartsTensorList ends|EndsTensorList steps|StepsTensorList -> Out", lower_set_value,
+       assigning},
+      {"", "set_value", "Input starts ends steps -> Out", lower_set_value, assigning},
+      {"crop_tensor", "crop", "X shape|ShapeTensor|Shape offsets|OffsetsTensor|Offsets -> Out", lower_crop},
+      {"unstack", "unstack", "X -> Y", lower_unstack},
+      {"unbind", "unbind", "X -> Out", lower_unstack},
+      {"split", "split", "X sections|SectionsTensorList axis|AxisTensor -> Out", along_any_axis("axis", lower_split)},
+      {"", "split_with_num", "X axis -> Out", along_any_axis("axis", lower_split)},
+      {"gather", "gather", "X Index axis|Axis -> Out", along_any_axis("axis", lower_gather)},
       {"lookup_table_v2", "embedding", "Ids W -> Out", [](const Call& op) { return look_up(op, op.x()); }},
       {"lookup_table", "", "Ids W -> Out", [](const Call& op) { return look_up(op, squeeze(op.x(), {-1})); }},
   };

@@ -1,12 +1,17 @@
-// Batch and layer normalisation.
+// Normalisation by statistics, and the losses that exported models keep.
 
 #include "formats/paddle/call.h"
 #include "formats/paddle/ops/channels.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
 #include "ops/layer_norm.h"
+#include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
+#include "ops/scatter.h"
+#include "ops/select.h"
+#include "ops/softmax.h"
 #include "ops/unary.h"
 
 namespace sampan::formats::paddle {
@@ -49,6 +54,50 @@ Value lower_layer_norm(const Call& op) {
                     op.real("epsilon", 1e-5F));
 }
 
+Value lower_group_norm(const Call& op, Value x) {
+  op.refuse({"activation"});
+  return group_norm(x, op.integer("groups"), op.optional_input("Scale"), op.optional_input("Bias"),
+                    op.real("epsilon", 1e-5F));
+}
+
+Value lower_instance_norm(const Call& op) {
+  return instance_norm(op.x(), op.optional_input("Scale"), op.optional_input("Bias"), op.real("epsilon", 1e-5F));
+}
+
+Value lower_affine_channel(const Call& op) {
+  const Value x = op.x();
+  require(x.rank() >= 2, "the input needs batch and channel axes, but has shape ", x.shape());
+  Shape shape(has_channels_last(op) ? 1 : x.rank() - 1, 1);
+  shape[0] = -1;
+  return x * reshape(op.input("Scale"), shape) + reshape(op.input("Bias"), shape);
+}
+
+/// Divides by a power of the sum of squares over a window of channels.
+Value lower_local_response_norm(const Call& op, Value x) {
+  const int64_t size = op.integer("n", 5);
+  const Value squares = reshape_by(x * x, [](const Dims& d) {
+    return Dims{d[0], 1, d[1], product(std::span(d).subspan(2))};
+  });
+  const Window window{{{.pad_before = (size - 1) / 2, .pad_after = size / 2}, {}}};
+  const Value means = reshape_like(emit(Pool{Pooling::padded_average, {size, 1}, window}, {squares}), x);
+  const Value base = means * (op.real("alpha", 1e-4F) * static_cast<double>(size)) + op.real("k", 2);
+  return x * binary(BinaryFunction::power, base, scalar_like(x, -op.real("beta", 0.75)));
+}
+
+Results lower_cross_entropy(const Call& op) {
+  const Value x = op.x();
+  const int axis = normalize_axis(op.integer("axis", -1), x.rank());
+  const bool takes_logits = op.flag("use_softmax", true);
+  const Value probabilities = takes_logits ? softmax(x, axis) : x;
+  const Value logarithms = takes_logits ? log_softmax(x, axis) : unary(UnaryFunction::log, x);
+  Value label = op.input("Label");
+  if (op.flag("soft_label")) return {probabilities, -sum(label * logarithms, {axis})};
+  label = cast(label.rank() < x.rank() ? unsqueeze(label, axis) : label, DType::int64);
+  const Value is_ignored = equal(label, op.scalar("ignore_index", DType::int64, -100));
+  const Value picked = gather_elements(logarithms, select(is_ignored, scalar_like(label, 0), label), axis);
+  return {probabilities, select(is_ignored, scalar_like(x, 0), -picked)};
+}
+
 }  // namespace
 
 OpMappings normalization_ops() {
@@ -56,6 +105,15 @@ OpMappings normalization_ops() {
       {"batch_norm sync_batch_norm", "batch_norm sync_batch_norm", "X Mean Variance Scale Bias MomentumTensor -> Y",
        lower_batch_norm, "data_format|data_layout"},
       {"layer_norm", "layer_norm", "X Scale Bias -> Y", lower_layer_norm},
+      {"group_norm", "group_norm", "X Scale Bias -> Y",
+       [](const Call& op) {
+         return op.x().rank() == 2 ? lower_group_norm(op, op.x()) : in_any_layout(lower_group_norm)(op);
+       },
+       "data_format|data_layout"},
+      {"instance_norm", "instance_norm", "X Scale Bias -> Y", lower_instance_norm},
+      {"affine_channel", "affine_channel", "X Scale Bias -> Out", lower_affine_channel, "data_format|data_layout"},
+      {"lrn", "lrn", "X -> Out", in_any_layout(lower_local_response_norm)},
+      {"softmax_with_cross_entropy", "cross_entropy_with_softmax", "Logits Label -> Softmax Loss", lower_cross_entropy},
   };
 }
 

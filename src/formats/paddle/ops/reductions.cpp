@@ -1,11 +1,15 @@
 // Ops that combine the elements along axes.
 
 #include "formats/paddle/call.h"
+#include "formats/paddle/ops/any_axis.h"
 #include "ops/arg_extreme.h"
+#include "ops/binary.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
 #include "ops/cumulative_sum.h"
 #include "ops/reduce_along.h"
 #include "ops/reshape.h"
+#include "ops/unary.h"
 
 namespace sampan::formats::paddle {
 namespace {
@@ -37,6 +41,17 @@ Value lower_sum(const Call& op) {
   const bool widens = own == DType::boolean || (own == DType::int32 && !op.writer().is_before(2, 3));
   return reduced(op, Reduction::sum, cast(op.x(), op.dtype("out_dtype").value_or(widens ? DType::int64 : own)));
 }
+
+Value lower_log_sum_exp(const Call& op) {
+  const Value x = op.x();
+  const bool is_whole = !op.has("dim") || op.flag("reduce_all") || x.rank() == 0;
+  const Axes axes = is_whole ? axis_range(0, x.rank()) : op.axes("dim");
+  const Value y = log_sum_exp(x, axes);
+  return op.flag("keep_dim") ? y : squeeze(y, axes);
+}
+
+/// The first version of the op asks whether any element is NaN or infinite.
+Value has_any(Value x, UnaryFunction test) { return reduce(Reduction::sum, unary(test, flatten(x, 0, x.rank())), {0}); }
 
 Lowering position_of(Reduction extreme) {
   return [extreme](const Call& op) {
@@ -73,8 +88,15 @@ OpMappings reduction_ops() {
       {"reduce_prod", "prod", "X dim -> Out", plain(Reduction::product), renames},
       {"reduce_all", "all", "X dim -> Out", logical(Reduction::product), renames},
       {"reduce_any", "any", "X dim -> Out", logical(Reduction::sum), renames},
-      {"arg_max", "argmax", "X axis -> Out", position_of(Reduction::max)},
-      {"arg_min", "argmin", "X axis -> Out", position_of(Reduction::min)},
+      {"reduce_amax", "amax", "X dim -> Out", plain(Reduction::max), renames},
+      {"reduce_amin", "amin", "X dim -> Out", plain(Reduction::min), renames},
+      {"logsumexp", "logsumexp", "X -> Out", lower_log_sum_exp, renames},
+      {"frobenius_norm", "frobenius_norm", "X dim -> Out",
+       [](const Call& op) { return sqrt(reduced(op, Reduction::sum, op.x() * op.x())); }, renames},
+      {"isnan", "", "X -> Out", [](const Call& op) { return has_any(op.x(), UnaryFunction::is_nan); }},
+      {"isinf", "", "X -> Out", [](const Call& op) { return has_any(op.x(), UnaryFunction::is_infinite); }},
+      {"arg_max", "argmax", "X axis -> Out", along_any_axis("axis", position_of(Reduction::max))},
+      {"arg_min", "argmin", "X axis -> Out", along_any_axis("axis", position_of(Reduction::min))},
       {"cumsum", "cumsum", "X axis -> Out", lower_cumsum},
   };
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/paddle/call.h"
+#include "formats/paddle/ops/any_axis.h"
 #include "ops/binary.h"
 #include "ops/concat.h"
 #include "ops/expand.h"
@@ -100,15 +101,16 @@ OpMappings shape_ops() {
   return {
       {"reshape2 reshape", "reshape", "X shape|ShapeTensor|Shape -> Out",
        [](const Call& op) { return reshape(op.x(), op.size_list("shape"), Zero::copies_size); }},
-      {"squeeze2 squeeze", "squeeze", "X axes -> Out", lower_squeeze},
-      {"unsqueeze2 unsqueeze", "unsqueeze", "X axes|AxesTensorList|AxesTensor -> Out", lower_unsqueeze},
+      {"squeeze2 squeeze", "squeeze", "X axes -> Out", along_any_axis("axes", lower_squeeze)},
+      {"unsqueeze2 unsqueeze", "unsqueeze", "X axes|AxesTensorList|AxesTensor -> Out",
+       along_any_axis("axes", lower_unsqueeze, 1)},
       {"flatten_contiguous_range", "flatten", "X -> Out", lower_flatten_range},
       {"flatten2 flatten", "", "X -> Out", lower_flatten_to_matrix},
       {"transpose2 transpose", "transpose", "X -> Out", lower_transpose, "axis|perm"},
       {"expand_v2", "expand", "X shape|Shape|expand_shapes_tensor -> Out",
        [](const Call& op) { return expand_to(op.x(), op.size_list("shape")); }},
       {"expand_as_v2", "expand_as", "X Y -> Out", lower_expand_as},
-      {"concat", "concat", "X axis|AxisTensor -> Out", lower_concat},
+      {"concat", "concat", "X axis|AxisTensor -> Out", along_any_axis("axis", lower_concat)},
       {"stack", "stack", "X -> Y", [](const Call& op) { return stack(op.inputs("X"), op.integer("axis", 0)); }},
   };
 }

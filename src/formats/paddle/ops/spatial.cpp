@@ -7,14 +7,17 @@
 #include "ops/binary.h"
 #include "ops/cast.h"
 #include "ops/concat.h"
+#include "ops/control_flow.h"
 #include "ops/conv.h"
 #include "ops/expand.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
+#include "ops/resample.h"
 #include "ops/reshape.h"
 #include "ops/resize.h"
 #include "ops/sizes.h"
 #include "ops/slice.h"
+#include "ops/unary.h"
 
 namespace sampan::formats::paddle {
 namespace {
@@ -78,13 +81,18 @@ Value cropped_conv_transpose(const Call& op, Value x, ConvTranspose conv, bool i
   const Value whole = emit(conv, {x, weight});
   const Dims dims = measure(whole);
   Dims before;
-  Dims sizes;
+  Dims least;
   for (size_t a = 0; a < totals.size(); ++a) {
     before.push_back(floor_div(totals[a], 2));
-    sizes.push_back(dims[a + 2] - totals[a]);
+    least.push_back(dims[a + 2] - totals[a] - (has_size ? conv.extra[a] : 0));
   }
   const Value starts = measure.list(std::move(before));
-  const Value size = has_size ? wanted : measure.list(std::move(sizes));
+  Value size = has_size ? wanted : measure.list(least);
+  if (has_size) {
+    const Value is_short = reduce(Reduction::sum, less(size, measure.list(std::move(least))), {0});
+    size =
+        emit(Guard{"output_size is below what the input gives"}, {unary(UnaryFunction::logical_not, is_short), size});
+  }
   const Value cut = slice(whole, axis_range(2, x.rank()), starts, starts + size);
   return reshape(cut, concat({measure.list({dims[0], dims[1]}), size}, 0));  // refuses a size beyond the largest
 }
@@ -114,20 +122,14 @@ Value lower_conv_transpose(const Call& op, Value x) {
   return emit(std::move(fixed), {x, weight});
 }
 
-Window pool_window(const Call& op, Value x, const Shape& kernel) {
+Window pool_window(const Call& op, const Shape& kernel) {
   Window window = read_window(op, kernel.size());
   const bool rounds_up = op.flag("ceil_mode");
   if (rounds_up && window.padding == Padding::given) window.padding = Padding::given_ceil;
   for (size_t a = 0; a < kernel.size(); ++a) {
-    WindowAxis& axis = window.axes[a];
     // With a smaller stride the padded windows fit exactly, and there is nothing to round.
-    require<UnsupportedError>(!rounds_up || window.padding != Padding::same || axis.stride <= kernel[a],
+    require<UnsupportedError>(!rounds_up || window.padding != Padding::same || window.axes[a].stride <= kernel[a],
                               "ceil_mode with SAME padding is not supported for a stride above the kernel size");
-    // Paddle's division rounds towards zero, so an input that is less than a stride too short still gets one window.
-    const Size lack = Size(kernel[a]) - x.shape()[a + 2] - axis.pad_before - axis.pad_after;
-    if (window.padding == Padding::given && lack.is_number() && lack.number() > 0 && lack.number() < axis.stride) {
-      axis.pad_after += lack.number();
-    }
   }
   return window;
 }
@@ -142,9 +144,23 @@ Value lower_pool(const Call& op, Value x) {
   }
   if (op.flag("adaptive")) return emit(AdaptivePool{is_max ? Pooling::max : Pooling::average, kernel}, {x});
   const Pooling average = op.flag("exclusive", true) ? Pooling::average : Pooling::padded_average;
-  Pool pool{is_max ? Pooling::max : average, kernel, pool_window(op, x, kernel)};
+  Pool pool{is_max ? Pooling::max : average, kernel, pool_window(op, kernel)};
+  pool.keeps_short_window = true;
   pool.counts_symmetric_padding = pool.pooling == Pooling::padded_average;
   return emit(std::move(pool), {x});
+}
+
+Results lower_max_pool_with_index(const Call& op) {
+  const Value x = op.x();
+  require(x.rank() >= 3, "the input needs batch, channel and spatial axes, but has shape ", x.shape());
+  const bool is_global = op.flag("global_pooling");
+  const Shape kernel = is_global ? Shape(spatial_rank(x), 1) : for_each_axis(op, "ksize", spatial_rank(x), 0);
+  const auto both = [&](const auto& pool) -> Results {
+    return {emit(pool, {x}), cast(emit(MaxPoolPositions{pool}, {x}), DType::int32)};
+  };
+  if (is_global || op.flag("adaptive")) return both(AdaptivePool{Pooling::max, kernel});
+  return both(
+      Pool{.pooling = Pooling::max, .kernel = kernel, .window = pool_window(op, kernel), .keeps_short_window = true});
 }
 
 /// The scale of each spatial axis as float32, or none.
@@ -204,16 +220,32 @@ Resize read_resize(const Call& op, Interpolation interpolation) {
 /// What maps output positions to input positions when a scale is given. The first version of the ops uses the sizes.
 enum class Ratio : std::uint8_t { of_sizes, of_scale };
 
-Lowering interpolate(Interpolation interpolation, Ratio ratio) {
-  return in_any_layout([=](const Call& op, Value x) {
+/// Resizes to a size list. `scales` is none if the sizes give the ratio.
+using Resizer = std::function<Value(const Call&, Value x, Value size, Value scales)>;
+
+Resizer resizer(Interpolation interpolation) {
+  return [interpolation](const Call& op, Value x, Value size, Value scales) {
     const Resize resize = read_resize(op, interpolation);
-    if (op.has("SizeTensor")) return emit(resize, {x, op.size_list("SizeTensor")});
+    return scales ? emit(resize, {x, size, scales}) : emit(resize, {x, size});
+  };
+}
+
+Value resize_cubic(const Call& op, Value x, Value size, Value scales) {
+  const auto grid = op.flag("align_corners", true) ? Resample::Grid::align_corners : Resample::Grid::half_pixel;
+  const Value none = op.graph().constant(Tensor());
+  return emit(Resample{axis_range(2, x.rank()), Resample::Filter::cubic, grid},
+              {x, size, scales ? scales : none, none});
+}
+
+Lowering interpolate(Resizer resize, Ratio ratio) {
+  return in_any_layout([resize = std::move(resize), ratio](const Call& op, Value x) {
+    if (op.has("SizeTensor")) return resize(op, x, op.size_list("SizeTensor"), {});
     const Value scales = read_scales(op, spatial_rank(x));
     const Value size = op.has("OutSize") ? op.size_list("OutSize")
                        : scales          ? scaled_size(x, scales)
                                          : size_from_attributes(op, spatial_rank(x));
     const bool sizes_suffice = !scales || ratio == Ratio::of_sizes || (!op.has("OutSize") && numerators(scales, 1));
-    return sizes_suffice ? emit(resize, {x, size}) : emit(resize, {x, size, scales});
+    return resize(op, x, size, sizes_suffice ? Value() : scales);
   });
 }
 
@@ -229,12 +261,17 @@ OpMappings spatial_ops() {
        "conv2d_transpose depthwise_conv2d_transpose conv3d_transpose", "Input Filter output_size -> Output",
        in_any_layout(lower_conv_transpose)},
       {"pool2d pool3d", "pool2d pool3d", "X ksize -> Out", in_any_layout(lower_pool), "ksize|kernel_size"},
-      {"nearest_interp_v2", "nearest_interp", resizing, interpolate(Interpolation::nearest, Ratio::of_scale), layout},
+      {"max_pool2d_with_index max_pool3d_with_index", "max_pool2d_with_index max_pool3d_with_index", "X -> Out Mask",
+       lower_max_pool_with_index, "ksize|kernel_size"},
+      {"nearest_interp_v2", "nearest_interp", resizing, interpolate(resizer(Interpolation::nearest), Ratio::of_scale),
+       layout},
       {"linear_interp_v2 bilinear_interp_v2 trilinear_interp_v2", "linear_interp bilinear_interp trilinear_interp",
-       resizing, interpolate(Interpolation::linear, Ratio::of_scale), layout},
-      {"nearest_interp", "", resizing, interpolate(Interpolation::nearest, Ratio::of_sizes), layout},
+       resizing, interpolate(resizer(Interpolation::linear), Ratio::of_scale), layout},
+      {"bicubic_interp_v2", "bicubic_interp", resizing, interpolate(resize_cubic, Ratio::of_scale), layout},
+      {"bicubic_interp", "", resizing, interpolate(resize_cubic, Ratio::of_sizes), layout},
+      {"nearest_interp", "", resizing, interpolate(resizer(Interpolation::nearest), Ratio::of_sizes), layout},
       {"linear_interp bilinear_interp trilinear_interp", "", resizing,
-       interpolate(Interpolation::linear, Ratio::of_sizes), layout},
+       interpolate(resizer(Interpolation::linear), Ratio::of_sizes), layout},
   };
 }
 

@@ -33,6 +33,7 @@ double position_of(Grid grid, const Stretch& axis, double i) {
     case Grid::half_pixel: return half_pixel;
     case Grid::half_pixel_centred: return half_pixel + (axis.input - axis.output / axis.scale) / 2;
     case Grid::half_pixel_unless_alone: return axis.output > 1 ? half_pixel : 0;
+    case Grid::half_pixel_or_edge: return axis.output > 1 ? half_pixel : -0.5;
     case Grid::align_corners: return axis.output > 1 ? i * last / (axis.output - 1) : 0;
     case Grid::from_origin: return i / axis.scale;
     case Grid::region: break;
@@ -103,8 +104,9 @@ std::vector<Number> along_axis(const Resample& op, const Stretch& stretch, const
 
 Attributes Resample::attributes() const {
   constexpr std::array filters{"nearest", "linear", "cubic"};
-  constexpr std::array grids{"half_pixel",    "half_pixel_centred", "half_pixel_unless_alone",
-                             "align_corners", "from_origin",        "region"};
+  constexpr std::array grids{"half_pixel",        "half_pixel_centred", "half_pixel_unless_alone",
+                             "align_corners",     "from_origin",        "region",
+                             "half_pixel_or_edge"};
   constexpr std::array roundings{"half_down", "half_up", "down", "up"};
   return {{"axes", axes},
           {"filter", filters.at(static_cast<size_t>(filter))},

@@ -19,6 +19,7 @@ struct Resample {
     align_corners,            ///< the ends of the output lie on those of the input
     from_origin,              ///< i / scale
     region,                   ///< the ends of the output lie on those of the region
+    half_pixel_or_edge,       ///< as half_pixel, but a lone output lies at -1/2
   };
   /// How `nearest` picks.
   enum class Rounding : std::uint8_t { half_down, half_up, down, up };

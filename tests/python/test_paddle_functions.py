@@ -54,9 +54,7 @@ CASES = {
     **{name: (getattr(paddle, name), ODD) for name in ("isnan", "isinf", "isfinite", "round", "trunc")},
     **{name: (getattr(paddle, name), ODD, ODD[::-1].copy()) for name in ("fmax", "fmin", "isclose", "allclose")},
     **{f"bitwise_{name}": (getattr(paddle, f"bitwise_{name}"), BITS, below(9, 4)) for name in ("and", "or", "xor")},
-    **{
-        f"{side}_shift": (getattr(paddle, f"bitwise_{side}_shift"), BITS, below(9, 3, 4)) for side in ("left", "right")
-    },
+    **{f"{side}_shift": (getattr(paddle, f"bitwise_{side}_shift"), BITS, below(9, 3, 4)) for side in ("left", "right")},
     **{
         f"einsum {equation}": (lambda *xs, e=equation: paddle.einsum(e, *xs), *(normal(*s) for s in shapes))
         for equation, shapes in EQUATIONS.items()
@@ -75,9 +73,6 @@ CASES = {
     "round decimals": (lambda x: paddle.round(x, 1), MATRIX),
     "softplus threshold": (lambda x: F.softplus(x, 2, 1), MATRIX),
     "rrelu": (lambda x: F.rrelu(x, training=False), MATRIX),
-    "prelu": (F.prelu, IMAGES, normal(8)),
-    "prelu NHWC": (lambda x, slope: F.prelu(x, slope, "NHWC"), IMAGES, normal(4)),
-    "swiglu": (paddle.incubate.nn.functional.swiglu, MATRIX),
     "bitwise_not": (lambda x, y: (~x, ~y), BITS, BITS > 0),
     "atan2": (paddle.atan2, MATRIX, normal(4, 6)),
     "heaviside": (paddle.heaviside, ODD[:3], normal(3)),
@@ -100,13 +95,12 @@ CASES = {
     "get by indices": (lambda x, i, j: (x[i, j], x[:, j], x[x > 0]), MATRIX, below(4, 3), below(6, 3)),
     "index_put": (lambda x, i, v: paddle.index_put(x, (i,), v, True), MATRIX, np.array([1, 1, -1]), normal(6)),
     "index_add": (lambda x, i, v: paddle.index_add(x, i, 1, v), MATRIX, np.array([1, 1, 5]), normal(4, 3)),
-    "gather_nd": (paddle.gather_nd, IMAGES, below(2, 3, 1, 2)),
     "scatter": (lambda x, i, v: paddle.scatter(x, i, v, False), MATRIX, np.array([2, 0, 2]), normal(3, 6)),
     "take_along_axis": (lambda x, i: paddle.take_along_axis(x, i, 0, False), MATRIX, below(4, 2, 3)),
     "masked_select": (paddle.masked_select, MATRIX, normal(6) > 0),
     "nonzero": (lambda x: (paddle.nonzero(x > 0), paddle.nonzero(x > 9)), MATRIX),
     "repeat_interleave": (lambda x, n: paddle.repeat_interleave(x, n, 0), MATRIX, np.array([2, 0, 1, 3])),
-    "multiplex": (lambda x, y, i: paddle.multiplex([x, y], i), MATRIX, -MATRIX, below(2, 4, 1)),
+    "multiplex": (lambda x, y, i: paddle.multiplex([x, y], i), MATRIX, -MATRIX, below(2, 4, 1).astype(np.int32)),
     "bincount": (lambda x, w: (paddle.bincount(x, minlength=7), paddle.bincount(x, w)), below(4, 9), normal(9)),
     "crop": (lambda x: paddle.crop(x, [2, -1], [1, 2]), MATRIX),
     "topk": (lambda x, k: paddle.topk(x, k, 0, False), MATRIX, np.array(3)),
@@ -120,8 +114,6 @@ CASES = {
     "bucketize": (paddle.bucketize, MATRIX, np.sort(normal(5))),
     "logsumexp": (lambda x: paddle.logsumexp(100 * x, [1, 3]), IMAGES),
     "amax": (lambda x: (paddle.amax(x, 1), paddle.amin(x), paddle.linalg.norm(x, "fro", [1, 2])), IMAGES),
-    "multi_dot": (lambda *xs: paddle.linalg.multi_dot(list(xs)), MATRIX, normal(6, 2), normal(2)),
-    "bilinear": (F.bilinear, MATRIX, normal(4, 3), normal(2, 6, 3), normal(1, 2)),
     "diagonal": (lambda x: (paddle.diagonal(x, 1, 3, 1), paddle.trace(x, -1, 1, 2)), IMAGES),
     "diag": (lambda x, v: (paddle.diag(x, 4), paddle.diag(v, -1, 9), paddle.diag(v, 2)), MATRIX, normal(3)),
     "diag_embed": (lambda x: paddle.diag_embed(x, 1, 2, 0), MATRIX),
@@ -130,12 +122,7 @@ CASES = {
     "flip": (lambda x: paddle.flip(x, [0, -1]), IMAGES),
     "roll": (lambda x: (paddle.roll(x, [1, -9], [0, 1]), paddle.roll(x, 5)), MATRIX),
     "meshgrid": (paddle.meshgrid, normal(3), normal(1), normal(2)),
-    "pixel_shuffle": (lambda x: F.pixel_shuffle(x, 2, "NHWC"), IMAGES),
-    "pixel_unshuffle": (lambda x: (F.pixel_unshuffle(x, 2), F.pixel_unshuffle(x, 2, "NHWC")), IMAGES),
-    "channel_shuffle": (lambda x: F.channel_shuffle(x, 2), IMAGES),
-    "maxout": (lambda x: F.maxout(x, 2), IMAGES),
     "unfold": (lambda x: F.unfold(x, [2, 3], [2, 1], [1, 2, 0, 1], [2, 1]), IMAGES),
-    "fold": (lambda x: F.fold(x, [4, 5], 2, 2, 1), normal(2, 12, 9)),
     "group_norm": (lambda x, g, b: F.group_norm(x, 2, 1e-5, g, b, "NHWC"), IMAGES, normal(4), normal(4)),
     "instance_norm": (F.instance_norm, IMAGES),
     "cross_entropy": (lambda x, y: F.cross_entropy(x, y, ignore_index=2), MATRIX, np.array([1, 2, 5, 0])),
@@ -148,13 +135,23 @@ CASES = {
     "concat along an input": (lambda x, axis: paddle.concat([x, -x], axis), IMAGES, np.array([1])),
     "gather along an input": (paddle.gather, IMAGES, below(2, 3), np.array([3])),
 }
+# These need some of their sizes at export.
 FIXED_SIZE_CASES = {
+    "prelu": (F.prelu, IMAGES, normal(8)),
+    "prelu NHWC": (lambda x, slope: F.prelu(x, slope, "NHWC"), IMAGES, normal(4)),
+    "swiglu": (paddle.incubate.nn.functional.swiglu, MATRIX),
+    "gather_nd": (paddle.gather_nd, IMAGES, below(2, 3, 1, 2)),
+    "multi_dot": (lambda *xs: paddle.linalg.multi_dot(list(xs)), MATRIX, normal(6, 2), normal(2)),
+    "bilinear": (F.bilinear, MATRIX, normal(4, 3), normal(2, 6, 3), normal(1, 2)),
+    "pixel_shuffle": (lambda x: F.pixel_shuffle(x, 2, "NHWC"), IMAGES),
+    "pixel_unshuffle": (lambda x: (F.pixel_unshuffle(x, 2), F.pixel_unshuffle(x, 2, "NHWC")), IMAGES),
+    "channel_shuffle": (lambda x: F.channel_shuffle(x, 2), IMAGES),
+    "maxout": (lambda x: F.maxout(x, 2), IMAGES),
+    "fold": (lambda x: F.fold(x, [4, 5], 2, 2, 1), normal(2, 12, 9)),
     "cross": (paddle.cross, normal(2, 3, 3), normal(2, 3, 3)),
     "unbind": (lambda x: paddle.unbind(x, 1), MATRIX),
     "temporal_shift": (lambda x: F.temporal_shift(x, 2, 0.3), IMAGES),
 }
-# Paddle exports these only if it knows the sizes.
-NEEDS_SIZES = ()
 
 
 def as_list(results):
@@ -174,8 +171,9 @@ def export(function, arrays, folder, is_dynamic):
         paddle.disable_static()
 
 
-@pytest.mark.parametrize("is_dynamic", [False, True])
-@pytest.mark.parametrize("name", CASES | FIXED_SIZE_CASES)
+@pytest.mark.parametrize(
+    ("name", "is_dynamic"), [(name, False) for name in CASES | FIXED_SIZE_CASES] + [(name, True) for name in CASES]
+)
 def test_function(name, is_dynamic, tmp_path):
     function, *arrays = (CASES | FIXED_SIZE_CASES)[name]
     wanted = [t.numpy() for t in as_list(function(*map(paddle.to_tensor, arrays)))]

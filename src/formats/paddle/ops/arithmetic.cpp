@@ -91,7 +91,7 @@ Value lower_is_close(const Call& op) {
   };
   const Value slack = tolerance("atol", 1e-8) + tolerance("rtol", 1e-5) * unary(U::abs, cast(y, DType::float64));
   const Value is_near = binary(F::less_equal, cast(unary(U::abs, x - y), DType::float64), slack);
-  const Value is_close = select(unary(U::is_infinite, y), equal(x, y), is_near);
+  const Value is_close = binary(F::logical_or, equal(x, y), is_near);
   return op.flag("equal_nan") ? select(unary(U::is_nan, x), unary(U::is_nan, y), is_close) : is_close;
 }
 

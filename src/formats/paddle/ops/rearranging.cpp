@@ -8,6 +8,7 @@
 #include "ops/binary.h"
 #include "ops/composites.h"
 #include "ops/concat.h"
+#include "ops/control_flow.h"
 #include "ops/expand.h"
 #include "ops/gather.h"
 #include "ops/pad.h"
@@ -206,7 +207,11 @@ class Patches {
       const WindowAxis& axis = window_.axes[a];
       const Size count = window_.output_size(a, dims[a + 2] - axis.pad_before - axis.pad_after, kernel_[a]);
       const Value taps = arange(integers(graph_, {kernel_[a]})) * static_cast<double>(axis.dilation);
-      return unsqueeze(taps, 1) + arange(measure.list({count})) * static_cast<double>(axis.stride);
+      const Value length = measure.list({count});
+      Value starts = arange(length) * static_cast<double>(axis.stride);
+      if (!count.is_number())
+        starts = emit(Guard{"the image is smaller than the kernel"}, {less(scalar_like(length, 0), length), starts});
+      return unsqueeze(taps, 1) + starts;
     };
     const Value rows = unsqueeze(unsqueeze(along(0), 1), 3) * measure.list({dims[3]});
     return flatten(flatten(rows + unsqueeze(along(1), 1), 2, 4), 0, 2);

@@ -231,7 +231,7 @@ Resizer resizer(Interpolation interpolation) {
 }
 
 Value resize_cubic(const Call& op, Value x, Value size, Value scales) {
-  const auto grid = op.flag("align_corners", true) ? Resample::Grid::align_corners : Resample::Grid::half_pixel;
+  const auto grid = op.flag("align_corners", true) ? Resample::Grid::align_corners : Resample::Grid::half_pixel_or_edge;
   const Value none = op.graph().constant(Tensor());
   return emit(Resample{axis_range(2, x.rank()), Resample::Filter::cubic, grid},
               {x, size, scales ? scales : none, none});

@@ -8,7 +8,13 @@ from sampan.testing import Program
 
 X = np.arange(12, dtype=np.float32).reshape(3, 4)
 IMAGE = X[None, None]
-SLOTS = {"take_along_axis": "Result", "conv2d_transpose": "Output", "unfold": "Y"}
+SLOTS = {
+    "quantize_linear": "Y",
+    "dequantize_linear": "Y",
+    "take_along_axis": "Result",
+    "conv2d_transpose": "Output",
+    "unfold": "Y",
+}
 
 
 @pytest.fixture(params=["reference", "cpu"])
@@ -49,6 +55,18 @@ def test_the_first_unique_keeps_the_order(run):
     assert run("unique", {"X": [5, 2, 5, 1, 2]}, dtype=2).tolist() == [5, 2, 1]
 
 
+def test_tolerances_as_text(run):
+    pair = {"Input": X[0], "Other": X[0] * 1.1}
+    assert run("isclose", pair, rtol="1e-05", atol="0.25").tolist() == [True, True, True, False]
+
+
+def test_quantization(run):
+    inputs = {"X": np.array([[-9, 0.5, 2.5, 9]], np.float32), "Scale": np.array([7], np.float32)}
+    assert run("quantize_linear", inputs, bit_length=4).tolist() == [[-8, 0, 2, 7]]
+    assert run("quantize_linear", inputs, bit_length=4, round_type=1).tolist() == [[-7, 1, 3, 7]]
+    assert run("dequantize_linear", inputs, bit_length=2, quant_axis=-1).tolist() == [[-63, 3.5, 17.5, 63]]
+
+
 def test_local_response_norm(run):
     x = X[None, :, :, None] / 4
     squares = np.pad(x * x, [(0, 0), (1, 1), (0, 0), (0, 0)])
@@ -78,7 +96,7 @@ def test_an_axis_from_an_input(run, axis):
         ("tile", {"X": X, "RepeatTimes": [1, -2]}, {}, "negative size"),
         ("pad", {"X": X}, {"paddings": [-2, -2, 0, 0]}, "cuts off more"),
         ("pixel_shuffle", {"X": IMAGE}, {"upscale_factor": 2}, "cannot reshape"),
-        ("unfold", {"X": IMAGE}, {"kernel_sizes": [9, 1]}, "unfold"),
+        ("unfold", {"X": IMAGE}, {"kernel_sizes": [9, 1]}, "smaller than the kernel"),
         ("arg_max", {"X": X, "axis": [2]}, {}, "the axis must be one of"),
         ("pool2d", {"X": IMAGE}, {"ksize": [5, 1], "strides": [2, 1]}, "too short"),
         ("conv2d_transpose", {"Input": IMAGE, "Filter": IMAGE}, {"output_size": [4, 7]}, "output_size is below"),

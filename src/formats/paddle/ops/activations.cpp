@@ -39,7 +39,7 @@ Value above(Value x, double threshold) { return less(scalar_like(x, threshold), 
 
 Value lower_round(const Call& op) {
   const Value x = op.x();
-  const F function = op.writer().is_before(3, 1) ? F::round_away : F::round;
+  const F function = op.writer().is_before(3, 2) ? F::round_away : F::round;
   const auto decimals = static_cast<double>(op.integer("decimals", 0));
   if (decimals == 0 || (decimals > 0 && !is_float(x.dtype()))) return unary(function, x);
   const Value real = is_float(x.dtype()) ? x : cast(x, DType::float64);

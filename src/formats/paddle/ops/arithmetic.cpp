@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "formats/paddle/call.h"
+#include "formats/paddle/ops/parsing.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
 #include "ops/concat.h"
@@ -82,14 +83,21 @@ Value lower_shift_right(const Call& op) {
   return binary(F::shift_right, op.x(), op.input("Y"));
 }
 
+/// Legacy files spell it as text.
+Value tolerance(const Call& op, std::string_view name, double otherwise) {
+  if (op.optional_input(name) || op.writer().format == Format::pir) return op.scalar(name, DType::float64, otherwise);
+  const std::string_view digits = op.string(name);
+  const std::optional<double> number = digits.empty() ? otherwise : parsed<double>(digits);
+  if (!number) fail(name, "=", quote(digits), " is not a number");
+  return scalar(op.graph(), DType::float64, *number);
+}
+
 Value lower_is_close(const Call& op) {
   using U = UnaryFunction;
   const Value x = op.x();
   const Value y = op.input("Other");
-  const auto tolerance = [&](std::string_view name, double otherwise) {
-    return op.scalar(name, DType::float64, otherwise);
-  };
-  const Value slack = tolerance("atol", 1e-8) + tolerance("rtol", 1e-5) * unary(U::abs, cast(y, DType::float64));
+  const Value slack =
+      tolerance(op, "atol", 1e-8) + tolerance(op, "rtol", 1e-5) * unary(U::abs, cast(y, DType::float64));
   const Value is_near = binary(F::less_equal, cast(unary(U::abs, x - y), DType::float64), slack);
   const Value is_close = binary(F::logical_or, equal(x, y), is_near);
   return op.flag("equal_nan") ? select(unary(U::is_nan, x), unary(U::is_nan, y), is_close) : is_close;

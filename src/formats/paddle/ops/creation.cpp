@@ -1,8 +1,7 @@
 // Ops that make tensors from numbers and shapes.
-#include <charconv>
-
 #include "base/elements.h"
 #include "formats/paddle/call.h"
+#include "formats/paddle/ops/parsing.h"
 #include "ops/arange.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
@@ -19,13 +18,6 @@ namespace {
 using namespace ir;
 
 DType result_dtype(const Call& op, DType otherwise = DType::float32) { return op.dtype("dtype").value_or(otherwise); }
-
-template <class Number>
-std::optional<Number> parsed(std::string_view digits) {
-  Number number = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  return error == std::errc() && end == digits.data() + digits.size() ? std::optional(number) : std::nullopt;
-}
 
 /// Legacy files repeat the value as text, because their float attribute cannot hold every number.
 Value fill_value(const Call& op, DType dtype) {

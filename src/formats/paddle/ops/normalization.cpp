@@ -2,6 +2,7 @@
 
 #include "formats/paddle/call.h"
 #include "formats/paddle/ops/channels.h"
+#include "ops/arange.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
 #include "ops/composites.h"
@@ -94,7 +95,9 @@ Results lower_cross_entropy(const Call& op) {
   if (op.flag("soft_label")) return {probabilities, -sum(label * logarithms, {axis})};
   label = cast(label.rank() < x.rank() ? unsqueeze(label, axis) : label, DType::int64);
   const Value is_ignored = equal(label, op.scalar("ignore_index", DType::int64, -100));
-  const Value picked = gather_elements(logarithms, select(is_ignored, scalar_like(label, 0), label), axis);
+  const Value classes = reshape(positions_along(x, axis), Shape{-1});
+  label = gather(classes, select(is_ignored, scalar_like(label, 0), label), 0, Negative::refused);
+  const Value picked = gather_elements(logarithms, label, axis);
   return {probabilities, select(is_ignored, scalar_like(x, 0), -picked)};
 }
 

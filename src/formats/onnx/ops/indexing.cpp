@@ -43,25 +43,31 @@ Value part_sizes(const Call& op, int axis) {
   return measure.list(std::move(sizes));
 }
 
+/// `x`, checked to have the length in the list `total`: slices would stop quietly at the end of the axis.
+Value with_length(Value x, int axis, Value total) {
+  const Size length = list_entries(total.type(), "the sizes")[0];
+  require(!differ(length, x.dim(axis)), "the parts add up to ", length, ", but axis ", axis, " of ", x.shape(),
+          " is to be split");
+  if (length == x.dim(axis)) return x;
+  const Value shape = shape_of(x);
+  return reshape(x, concat({slice(shape, 0, 0, axis), total, slice(shape, 0, axis + 1, Slice::beyond)}, 0));
+}
+
 Results lower_split(const Call& op) {
   const Value x = op.x();
   const int axis = op.axis(x.rank(), 0);
   const Value sizes = part_sizes(op, axis);
   require(sizes.dim(0) == static_cast<int64_t>(op.output_count()), "has ", op.output_count(), " outputs, but ",
           sizes.dim(0), " sizes");
-  std::vector<Value> parts;
-  Value start = integers(op.graph(), {0});
+  std::vector<Value> bounds{integers(op.graph(), {0})};
   for (int64_t i = 0; i < sizes.dim(0).number(); ++i) {
     const Value size = slice(sizes, 0, i, i + 1);
     if (size.is_constant()) require(scalar_value(size) >= 0, "a part has a negative size");
-    const Value end = start + size;
-    parts.push_back(slice(x, {axis}, start, end));
-    start = end;
+    bounds.push_back(bounds.back() + size);
   }
-  if (const auto& total = start.type().elements) {
-    require(!differ((*total)[0], x.dim(axis)), "the parts add up to ", (*total)[0], ", but axis ", axis, " of ",
-            x.shape(), " is to be split");
-  }
+  const Value whole = with_length(x, axis, bounds.back());
+  std::vector<Value> parts;
+  for (size_t i = 1; i < bounds.size(); ++i) parts.push_back(slice(whole, {axis}, bounds[i - 1], bounds[i]));
   return parts;
 }
 

@@ -19,6 +19,20 @@ namespace {
 
 using namespace ir;
 
+/// Before opset 11 there is no "roi", and the scales are in its place.
+std::string_view scales_name(const Call& op) { return op.opset() < 11 && op.has("roi") ? "roi" : "scales"; }
+
+/// Before opset 11, picks round down along an axis that grows and up along one that shrinks, as only opset 10 can.
+Resample::Rounding old_rounding(const Call& op) {
+  if (op.opset() < 10) return Resample::Rounding::down;
+  require<UnsupportedError>(op.is_fixed(scales_name(op)), "in opset 10, the scales must be a constant");
+  const std::vector<double> scales = op.reals(scales_name(op));
+  if (std::ranges::all_of(scales, [](double scale) { return scale >= 1; })) return Resample::Rounding::down;
+  require<UnsupportedError>(std::ranges::all_of(scales, [](double scale) { return scale <= 1; }),
+                            "in opset 10, the scales must all enlarge or all shrink");
+  return Resample::Rounding::up;
+}
+
 Resample settings(const Call& op) {
   const Value x = op.x();
   const bool is_old = op.opset() < 11;
@@ -28,9 +42,10 @@ Resample settings(const Call& op) {
                          : op.choose<Resample::Grid>("coordinate_transformation_mode",
                                                      {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
                                                       "align_corners", "asymmetric", "tf_crop_and_resize"});
-  resample.rounding = is_old ? Resample::Rounding::down
-                             : op.choose<Resample::Rounding>(
-                                   "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
+  resample.rounding =
+      is_old && resample.filter == Resample::Filter::nearest
+          ? old_rounding(op)
+          : op.choose<Resample::Rounding>("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"});
   resample.cubic_slope = op.real("cubic_coeff_a", -0.75);
   resample.antialias = op.flag("antialias");
   resample.excludes_outside = op.flag("exclude_outside");
@@ -73,8 +88,7 @@ Target from_scales(Value x, const Axes& axes, Value scales) {
 }
 
 Target target_of(const Call& op, const Axes& axes) {
-  // Before opset 11 there is no "roi", and the scales are in its place.
-  const std::string_view scales = op.opset() < 11 && op.has("roi") ? "roi" : "scales";
+  const std::string_view scales = scales_name(op);
   require(op.has(scales) != op.has("sizes"), "needs either scales or sizes");
   if (op.has(scales)) return from_scales(op.x(), axes, op.list(scales, DType::float32));
   const Value sizes = op.list("sizes");

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from .cache import UnavailableError
 from .conversion import export_legacy, export_pir, legacy_to_onnx, legacy_to_pir
 from .wheels import OCR_V4_ONNX, OCR_V4_PADDLE, OCR_V6_ONNX, SLANET_PADDLE
 
@@ -25,6 +26,15 @@ def _ocr_v4(paddle_name: str, onnx_name: str) -> Model:
 
 def _ocr_v6(name: str) -> Model:
     return {"onnx": partial(OCR_V6_ONNX.file, f"rapidocr/models/{name}.onnx")}
+
+
+def _from_hub(repository: str, file: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, file))
+    except OSError as error:
+        raise UnavailableError(f"could not download {repository}: {error}") from error
 
 
 def _slanet() -> Model:
@@ -53,3 +63,4 @@ SLANET = _slanet()
 RESNET50 = _seeded("resnet50")
 MOBILENETV3 = _seeded("mobilenetv3")
 ENCODER = _seeded("encoder")
+MINILM: Model = {"onnx": partial(_from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}

@@ -14,7 +14,7 @@ enum class Cell : std::uint8_t {
   gru_reset_first,  ///< the same gates; the reset gate scales the state ahead of that product
 };
 
-enum class Direction : std::uint8_t { forward, backward, both };
+enum class Traversal : std::uint8_t { forward, backward, both };
 
 /// The sequential part of a recurrent layer with H units and G gates, over T steps of B sequences in D directions.
 ///
@@ -25,15 +25,15 @@ enum class Direction : std::uint8_t { forward, backward, both };
 /// Results: every hidden state [T, B, D H], zero beyond a sequence's length; the last one; an LSTM's last cell state.
 struct Recurrence {
   Cell cell;
-  Direction direction = Direction::forward;
+  Traversal direction = Traversal::forward;
   Unary gate = {UnaryFunction::sigmoid};
   Unary candidate = {UnaryFunction::tanh};
   Unary output = {UnaryFunction::tanh};                    ///< of an LSTM's cell state
   double limit = std::numeric_limits<double>::infinity();  ///< clips what the gates and the candidate take
 
   int64_t gates() const { return cell == Cell::simple ? 1 : cell == Cell::lstm ? 4 : 3; }
-  int64_t directions() const { return direction == Direction::both ? 2 : 1; }
-  bool runs_backward(int64_t d) const { return direction == Direction::backward || d == 1; }
+  int64_t directions() const { return direction == Traversal::both ? 2 : 1; }
+  bool runs_backward(int64_t d) const { return direction == Traversal::backward || d == 1; }
 
   std::string_view name() const { return cell == Cell::simple ? "rnn" : cell == Cell::lstm ? "lstm" : "gru"; }
   Attributes attributes() const;

@@ -36,8 +36,7 @@ std::vector<Unary> activations(const Call& op, std::vector<Unary> defaults, size
 
 Recurrence settings(const Call& op, Cell cell) {
   Recurrence recurrence{cell};
-  recurrence.direction =
-      op.choose<decltype(recurrence.direction)>("direction", {"forward", "reverse", "bidirectional"});
+  recurrence.direction = op.choose<Traversal>("direction", {"forward", "reverse", "bidirectional"});
   recurrence.limit = op.real("clip", HUGE_VAL);
   require(recurrence.limit > 0, "clip must be positive, but is ", recurrence.limit);
   std::vector<Unary> defaults{recurrence.gate, recurrence.candidate, recurrence.output};

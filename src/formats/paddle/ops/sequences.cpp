@@ -17,7 +17,7 @@ Recurrence read_recurrence(const Call& op) {
   Recurrence recurrence{mode == "LSTM"  ? Cell::lstm
                         : mode == "GRU" ? Cell::gru
                                         : Cell::simple,
-                        op.flag("is_bidirec") ? Direction::both : Direction::forward};
+                        op.flag("is_bidirec") ? Traversal::both : Traversal::forward};
   if (mode == "RNN_RELU") recurrence.candidate = {UnaryFunction::relu};
   return recurrence;
 }

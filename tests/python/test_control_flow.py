@@ -259,7 +259,7 @@ def rank_changes(s):
 
 
 def condition_is_a_matrix(s):
-    with s.when(s.less("x", "x")):
+    with s.when(s.fill(1, "bool", (2, 2))):
         s.set("y", "x")
 
 

@@ -163,6 +163,17 @@ def test_slices_are_written_without_changing_other_readers_values(options):
     np.testing.assert_array_equal(x, X)
 
 
+def test_a_slice_by_the_counter_can_be_a_size(options):
+    s = Script()
+    s.weight("counts", np.array([2, 0, 3]))
+    with s.count("i", "n"):
+        bounds = {"StartsTensorList": "i", "EndsTensorList": s.scale("i", bias=1.0)}
+        shape = [s.add("slice", {"Input": "counts", **bounds}, axes=[0]), s.fill(4)]
+        s.append("rows", s.add("expand_v2", {"X": s.row("x", "i"), "expand_shapes_tensor": shape}))
+    model = s.load(s.add("tensor_array_to_tensor", {"X": "rows"}, axis=0), **options)
+    check(run(model, 3), np.repeat(X, [2, 0, 3], axis=0))
+
+
 def test_nested_loops_and_a_branch_write_one_outer_variable(options):
     s = Script()
     s.set("y", "x")

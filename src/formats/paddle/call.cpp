@@ -160,7 +160,13 @@ std::optional<DType> Call::dtype(std::string_view name) const {
 Value Call::size_list(std::string_view name) const {
   std::vector<Value> parts = inputs(name);
   if (parts.empty()) return ir::integers(graph_, integers(name));
-  for (Value& part : parts) part = ir::cast(ir::flatten(part, 0, part.rank()), DType::int64);
+  // In a list of tensors each is one number, even if only running shows that. A legacy attribute has the list's length.
+  const Attribute* placeholders = attribute(name);
+  const bool is_list = parts.size() > 1 || (placeholders != nullptr && placeholders->size() == 1);
+  for (Value& part : parts) {
+    const bool is_unsized_entry = is_list && !part.type().is_static();
+    part = ir::cast(is_unsized_entry ? ir::reshape(part, Shape{1}) : ir::flatten(part, 0, part.rank()), DType::int64);
+  }
   return ir::concat(std::move(parts), 0);
 }
 

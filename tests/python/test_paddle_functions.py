@@ -100,7 +100,6 @@ CASES = {
     "masked_select": (paddle.masked_select, MATRIX, normal(6) > 0),
     "nonzero": (lambda x: (paddle.nonzero(x > 0), paddle.nonzero(x > 9)), MATRIX),
     "repeat_interleave": (lambda x, n: paddle.repeat_interleave(x, n, 0), MATRIX, np.array([2, 0, 1, 3])),
-    "multiplex": (lambda x, y, i: paddle.multiplex([x, y], i), MATRIX, -MATRIX, below(2, 4, 1).astype(np.int32)),
     "bincount": (lambda x, w: (paddle.bincount(x, minlength=7), paddle.bincount(x, w)), below(4, 9), normal(9)),
     "crop": (lambda x: paddle.crop(x, [2, -1], [1, 2]), MATRIX),
     "topk": (lambda x, k: paddle.topk(x, k, 0, False), MATRIX, np.array(3)),
@@ -137,6 +136,7 @@ CASES = {
 }
 # These need some of their sizes at export.
 FIXED_SIZE_CASES = {
+    "multiplex": (lambda x, y, i: paddle.multiplex([x, y], i), MATRIX, -MATRIX, below(2, 4, 1).astype(np.int32)),
     "prelu": (F.prelu, IMAGES, normal(8)),
     "prelu NHWC": (lambda x, slope: F.prelu(x, slope, "NHWC"), IMAGES, normal(4)),
     "swiglu": (paddle.incubate.nn.functional.swiglu, MATRIX),

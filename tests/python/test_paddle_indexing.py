@@ -9,6 +9,7 @@ from sampan.testing import Program
 X = np.arange(12, dtype=np.float32).reshape(3, 4)
 IMAGE = X[None, None]
 SLOTS = {
+    "top_k_v2": "Indices",
     "quantize_linear": "Y",
     "dequantize_linear": "Y",
     "take_along_axis": "Result",
@@ -53,6 +54,27 @@ def test_halves_round_as_the_writer_did(run):
 
 def test_the_first_unique_keeps_the_order(run):
     assert run("unique", {"X": [5, 2, 5, 1, 2]}, dtype=2).tolist() == [5, 2, 1]
+
+
+@pytest.mark.parametrize("length", [5, 64, 1000])
+@pytest.mark.parametrize("k", [1, 5])
+def test_ranking_breaks_ties_by_position(run, rng, length, k):
+    x = rng.integers(-40, 40, (length, 3)).astype(np.float32)
+    x[length // 2, 0] = x[-1, 0] = np.nan
+    x[:, 1] = np.sort(x[:, 1])
+    keys = np.nan_to_num(x, nan=99)
+    for largest, sign in ((True, -1), (False, 1)):
+        got = run("top_k_v2", {"X": x}, axis=0, k=k, largest=largest)
+        assert np.array_equal(got, np.argsort(sign * keys, 0, stable=True)[:k])
+    assert np.array_equal(run("arg_max", {"X": x}, axis=0), np.argmax(x, 0))
+    assert np.array_equal(run("arg_min", {"X": x}, axis=0), np.argmin(x, 0))
+
+
+def test_logarithms(run):
+    special = [0, -0.0, -1, 1, np.inf, -np.inf, np.nan]
+    x = np.concatenate([np.geomspace(2e-38, 3e38, 999), np.linspace(0.5, 2, 999), special]).astype(np.float32)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(run("log", {"X": x}), np.log(x.astype(np.float64)), rtol=4e-7)
 
 
 def test_tolerances_as_text(run):

@@ -70,6 +70,7 @@ void unary(const Activation& activation, const Rows& rows) {
     case F::hard_sigmoid: return map_rows(rows, [=](Floats x) { return clamp(fma(x, a, b), 0, 1); });
     case F::hard_swish: return map_rows(rows, [=](Floats x) { return x * clamp(fma(x, a, b), 0, 1); });
     case F::leaky_relu: return map_rows(rows, [=](Floats x) { return x < 0 ? x * a : x; });
+    case F::log: return map_rows(rows, [](Floats x) SAMPAN_INLINE_LAMBDA { return log(x); });
     case F::negative: return map_rows(rows, [](Floats x) { return -x; });
     case F::reciprocal: return map_rows(rows, [](Floats x) { return 1.0F / x; });
     case F::relu: return map_rows(rows, [](Floats x) { return at_least(x, Floats{}); });

@@ -214,7 +214,7 @@ constexpr bool has_kernel(ir::UnaryFunction function) {
          function == F::gelu_tanh || function == F::hard_sigmoid || function == F::hard_swish ||
          function == F::leaky_relu || function == F::negative || function == F::reciprocal || function == F::relu ||
          function == F::rsqrt || function == F::sigmoid || function == F::silu || function == F::sqrt ||
-         function == F::tanh;
+         function == F::tanh || function == F::log;
 }
 
 constexpr bool has_kernel(ir::BinaryFunction function) {

@@ -41,6 +41,7 @@ std::vector<OperatorKind> elementwise_operators();
 std::vector<OperatorKind> matmul_operators();
 std::vector<OperatorKind> movement_operators();
 std::vector<OperatorKind> padding_operators();
+std::vector<OperatorKind> ranking_operators();
 std::vector<OperatorKind> reduction_operators();
 std::vector<OperatorKind> resampling_operators();
 std::vector<OperatorKind> recurrence_operators();

@@ -41,6 +41,18 @@ SAMPAN_INLINE Floats exp_of_non_positive(Floats x) { return exp_in_range(at_leas
 SAMPAN_INLINE Floats exp(Floats x) { return exp_in_range<1>(clamp(x, -87.4F, 89.0F)) * 2.0F; }
 SAMPAN_INLINE Floats sigmoid(Floats x) { return 1.0F / (1.0F + exp_in_range(clamp(-x, -88.0F, 88.5F))); }
 
+/// With x = 2^n m and m within [sqrt(1/2), sqrt(2)], log m = 2 atanh((m - 1) / (m + 1)). Denormals count as zero.
+SAMPAN_INLINE Floats log(Floats x) {
+  constexpr int32_t root_of_half = 0x3F3504F3;
+  const Ints shifted = bits_as<Ints>(abs(x)) - root_of_half;
+  const Floats m = bits_as<Floats>((shifted & 0x7FFFFF) + root_of_half);
+  const Floats s = (m - 1.0F) / (m + 1.0F);
+  const Floats y = fma(__builtin_convertvector(shifted >> 23, Floats), splat(0.693147181F),
+                       s * polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9));
+  const Floats beyond = abs(x) < 0x1p-126F ? splat(-__builtin_inff()) : splat(__builtin_nanf(""));
+  return x >= 0x1p-126F ? (x < __builtin_inff() ? y : x) : beyond;
+}
+
 SAMPAN_INLINE Floats tanh(Floats x) {
   const Floats near_zero = x * polynomial(x * x, 1.0F, -0.333331484F, 0.133259866F, -0.0530528966F, 0.0172568613F);
   const Floats e = exp_of_non_positive(abs(x) * -2.0F);

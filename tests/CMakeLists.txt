@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(sampan_tests ${test_sources})
+sampan_target(sampan_tests)
+target_include_directories(sampan_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(sampan_tests PRIVATE sampan GTest::gmock_main)
+# The time goes into the library, so the tests themselves are compiled quickly.
+target_compile_options(sampan_tests PRIVATE -O0)
+target_precompile_headers(sampan_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h> <algorithm> <filesystem> <random>)
+
+foreach(shard 0 1)
+  add_test(NAME unit_${shard} COMMAND sampan_tests --gtest_brief=1)
+  set_tests_properties(unit_${shard} PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}")
+endforeach()
+
+# Checks of the plain build's files.
+if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize" AND NOT SAMPAN_EMULATE_AVX512)
+  add_test(NAME isa_isolation COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/devices/cpu/isa_isolation.sh ${PROJECT_BINARY_DIR})
+  add_test(NAME installed_package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
+endif()

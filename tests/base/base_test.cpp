@@ -1,0 +1,70 @@
+#include <cmath>
+#include <fstream>
+
+#include <gtest/gtest.h>
+
+#include "base/machine.h"
+#include "base/shape.h"
+#include "base/text.h"
+
+namespace sampan {
+namespace {
+
+TEST(Float16, EveryValueSurvivesARoundTrip) {
+  for (unsigned bits = 0; bits <= 0xFFFF; ++bits) {
+    Float16 half{};
+    half.bits = static_cast<std::uint16_t>(bits);
+    const auto wide = static_cast<float>(half);
+    ASSERT_TRUE(std::isnan(wide) ? (bits & 0x7FFF) > 0x7C00 : Float16(wide).bits == bits) << bits;
+  }
+}
+
+TEST(Float16, RoundsToEvenAndOverflowsToInfinity) {
+  EXPECT_EQ(static_cast<float>(Float16(2049)), 2048);
+  EXPECT_EQ(static_cast<float>(Float16(2051)), 2052);
+  EXPECT_EQ(static_cast<float>(Float16(65519)), 65504);
+  EXPECT_EQ(static_cast<float>(Float16(65520)), INFINITY);
+  EXPECT_EQ(static_cast<float>(BFloat16(257)), 256);
+  EXPECT_EQ(static_cast<float>(BFloat16(259)), 260);
+}
+
+TEST(Tensor, RefusesBadShapesAndTypes) {
+  EXPECT_THROW(Tensor(DType::float32, {-1}), OperandError);
+  EXPECT_THROW(Tensor(DType::float32, {0, INT64_MAX, 4}), OperandError);
+  EXPECT_THROW(Tensor::from<float>({3}, {1, 2}), OperandError);
+  EXPECT_THROW(Tensor(DType::int32, {1}).values<float>(), DTypeError);
+}
+
+TEST(Quote, KeepsTextAndEscapesTheRest) {
+  EXPECT_EQ(quote("权重"), "\"权重\"");
+  EXPECT_EQ(quote("a\x1b[0m\xff"), "\"a\\x1b[0m\\xff\"");
+}
+
+TEST(Machine, TheTightestCgroupQuotaCounts) {
+  const std::filesystem::path root = std::filesystem::path(testing::TempDir()) / "sampan_cgroup";
+  std::filesystem::create_directories(root / "pod/job");
+  std::filesystem::create_directories(root / "old");
+  std::ofstream(root / "pod/cpu.max") << "250000 100000\n";
+  std::ofstream(root / "pod/job/cpu.max") << "max 100000\n";
+  std::ofstream(root / "old/cpu.cfs_quota_us") << "50000\n";
+  std::ofstream(root / "old/cpu.cfs_period_us") << "100000\n";
+  EXPECT_EQ(cgroup_cpu_quota(root, "/pod/job"), 3);
+  EXPECT_EQ(cgroup_cpu_quota(root, "/old"), 1);
+  EXPECT_EQ(cgroup_cpu_quota(root, "/"), std::nullopt);
+  std::filesystem::remove_all(root);
+}
+
+TEST(Machine, DenormalsAreFlushedOnlyInScope) {
+  const volatile float tiny = 1e-30F;
+  volatile float product = 1;
+  {
+    const FlushDenormals flush;
+    product = tiny * 1e-10F;
+  }
+  EXPECT_TRUE(product == 0);
+  product = tiny * 1e-10F;
+  EXPECT_TRUE(product > 0);
+}
+
+}  // namespace
+}  // namespace sampan

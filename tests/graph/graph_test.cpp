@@ -1,0 +1,59 @@
+#include "graph/graph.h"
+
+#include <gmock/gmock.h>
+
+#include "ops/binary.h"
+#include "ops/conv.h"
+#include "ops/expand.h"
+#include "ops/unary.h"
+
+namespace sampan::ir {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+TEST(IrGraph, PrintsOneLineForEachNode) {
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::float32, {Size::symbol("n"), 3}});
+  graph.set_origin(std::make_shared<const Origin>(Origin{"scale", "out"}));
+  graph.add_output("y", clip(x * 2, 0, 6));
+  EXPECT_EQ(to_string(graph),
+            "%0: float32[n,3] = input(name=\"x\")\n"
+            "%1: float32[n,3] = multiply(%0, float32[]{2})  # scale \"out\"\n"
+            "%2: float32[n,3] = clip(%1, a=0, b=6)  # scale \"out\"\n"
+            "output \"y\" = %2\n");
+  EXPECT_EQ(to_string(graph.clone()), to_string(graph));
+}
+
+TEST(IrGraph, FoldsConstantsButNotIntoHugeOnes) {
+  Graph graph;
+  const Value three = scalar(graph, DType::float32, 1) + 2;
+  EXPECT_EQ(scalar_value(three), 3);
+  EXPECT_TRUE(expand(three, integers(graph, {100})).is_constant());
+  EXPECT_FALSE(expand(three, integers(graph, {100000, 100000})).is_constant());
+}
+
+TEST(IrGraph, RemovesWhatNoOutputNeeds) {
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::float32, {2}});
+  const Value first = relu(x);
+  const Value unused = first * first;
+  graph.add_output("y", tanh(x));
+  graph.remove_if_unused(unused.node());
+  EXPECT_EQ(graph.nodes().size(), 2);
+  EXPECT_EQ(x.readers().size(), 1);
+}
+
+TEST(IrGraph, AShapeErrorSaysWhatDoesNotFit) {
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::float32, {1, 48, 56, 56}});
+  const Value w = graph.add_input("w", {DType::float32, {64, 32, 3, 3}});
+  const auto convolve = [&] { emit(Conv{{{{}, {}}}}, {x, w}); };
+  EXPECT_THAT(convolve, ThrowsMessage<OperandError>(HasSubstr(
+                            "input [1,48,56,56] has 48 channels, but weight [64,32,3,3] with groups=1 takes 32")));
+  EXPECT_EQ(graph.nodes().size(), 2);
+}
+
+}  // namespace
+}  // namespace sampan::ir

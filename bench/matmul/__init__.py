@@ -1,0 +1,1 @@
+"""Matrix products beside oneDNN and OpenBLAS."""

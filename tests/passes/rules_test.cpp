@@ -83,6 +83,10 @@ const std::vector<RuleCase>& rule_cases() {
        }},
       {"scale_into_conv", [](Draw& d) { return any_conv(d) * by_channel(d); }},
       {"scale_into_conv", [](Draw& d) { return any_conv(d) / (by_channel(d) + 2); }},
+      {"mean_before_conv",
+       [](Draw& d) {
+         return mean(conv(d, d.image({2, 4, 5, 6}), 6), {2, 3});
+       }},
       {"bias_into_conv", [](Draw& d) { return by_channel(d) + any_conv(d); }},
       {"matmul_v2_scale_fuse_pass",
        [](Draw& d) {

@@ -19,7 +19,7 @@ struct Drifting {
 };
 
 TEST(Harness, CatchesAWrongAnswer) {
-  const Case faulty = [](Draw& d) { return emit(Drifting{}, {d.input({1})}); };
+  const Case faulty = [](Draw& d) { return ir::emit(Drifting{}, {d.input({1})}); };
   EXPECT_NONFATAL_FAILURE(differential(faulty, {.draws = 1, .kernel = "reference"}), "element 0");
 }
 

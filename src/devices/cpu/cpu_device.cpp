@@ -6,6 +6,7 @@
 #include "devices/cpu/layout.h"
 #include "devices/cpu/lowering.h"
 #include "devices/cpu/operators/operators.h"
+#include "devices/cpu/ordering.h"
 #include "devices/cpu/runner.h"
 #include "ops/concat.h"
 
@@ -19,7 +20,7 @@ using Step = ir::Specializer::Step;
 
 ir::Graph lowered(ir::Graph graph, const ir::RuleFilter& is_allowed) {
   lower(graph, is_allowed);
-  return graph;
+  return is_allowed(depth_first) ? with_producers_late(graph) : std::move(graph);
 }
 
 bool is_empty(const ir::Type& type) { return std::ranges::count(type.shape, 0) > 0; }
@@ -107,7 +108,7 @@ std::unique_ptr<Device> make_device(int threads, ir::RuleFilter is_allowed) {
 }
 
 std::vector<std::string_view> switch_names() {
-  std::vector<std::string_view> names{write_into_concat, depth_first};
+  std::vector<std::string_view> names{winograd, write_into_concat, depth_first};
   for (const ir::Rule& rule : lowering_rules()) names.push_back(rule.name);
   return names;
 }

@@ -53,6 +53,9 @@ Value with_residual(Value head, Value other) {
 Value with_activation(Value head, const Unary& activation) {
   Fused fused = Fused::of(head.node());
   if (fused.activation || fused.scale || !has_kernel(activation.function)) return {};
+  // With very few channels an ending works on mostly empty vectors, where a pass of its own would fill them.
+  const Size& channels = head.dim(fused.channel_axis());
+  if (channels.is_number() && channels.number() < 4 && activation.function != UnaryFunction::relu) return {};
   fused.activation = activation;
   return with_steps(head, std::move(fused));
 }

@@ -11,11 +11,17 @@ namespace {
 // The cost model, in cycles.
 constexpr double barrier_cycles = 3000;
 constexpr double least_cycles_per_strip = 8000;
-constexpr double cycles_per_cached_byte = 0.02;
-constexpr double cycles_per_spilled_byte = 0.2;
+/// What each thread can count on of the last-level cache, as a multiple of its level-2 cache.
+constexpr int64_t shared_cache_factor = 8;
 /// A lone task is cut finer than the threads need, so that a slow thread holds up the others less.
 constexpr int64_t strips_per_thread = 4;
 constexpr double least_cycles_per_spare_strip = 100000;
+
+/// The cost of writing a byte and reading it back, when a thread touches `footprint` bytes in between.
+double cycles_per_byte(int64_t footprint) {
+  const auto own_cache = static_cast<int64_t>(l2_cache_bytes());
+  return footprint <= own_cache ? 0.02 : footprint <= shared_cache_factor * own_cache ? 0.12 : 0.35;
+}
 
 struct Usage {
   size_t first = SIZE_MAX;
@@ -51,7 +57,7 @@ class ChainBuilder {
   void restart(size_t last) {
     last_ = must_reach_ = last;
     length_ = 0;
-    footprint_ = scratch_ = 0;
+    footprint_ = scratch_ = ring_traffic_ = weight_traffic_ = 0;
     cycles_ = traffic_ = halo_cycles_ = 0;
   }
 
@@ -77,18 +83,24 @@ class ChainBuilder {
                        used.last <= last_ && last_ - used.first < Chain::max_length;
     if (link.is_internal) {
       must_reach_ = std::min(must_reach_, used.first);
-      if (used.first == last_ - length_) footprint_ += std::min(estimate.ring_rows, buffer.rows) * buffer.row_bytes;
+      if (used.first == last_ - length_) {
+        footprint_ += std::min(estimate.ring_rows, buffer.rows) * buffer.row_bytes;
+        ring_traffic_ += buffer.bytes;
+      }
     } else if (!estimate.is_aligned) {
       return false;  // two threads would write the same rows
     } else {
-      const bool is_cached = buffer.bytes / threads_ < static_cast<int64_t>(l2_cache_bytes() / 2);
-      traffic_ += static_cast<double>(buffer.bytes) * (is_cached ? cycles_per_cached_byte : cycles_per_spilled_byte);
+      // A whole map shares the cache with the one that it is made from.
+      traffic_ +=
+          static_cast<double>(buffer.bytes) * (cycles_per_byte(2 * buffer.bytes / threads_) + cycles_per_byte(0));
     }
     footprint_ += task.weight_bytes;
     scratch_ = std::max(scratch_, task.scratch_bytes);
     cycles_ += task.cycles;
     halo_cycles_ += estimate.halo_rows * task.cycles / static_cast<double>(task.images * task.rows);
-    return ++length_ == 1 || footprint_ + scratch_ <= static_cast<int64_t>(l2_cache_bytes());
+    weight_traffic_ += task.weight_bytes * task.images * ceil_div(task.rows, task.granule);
+    ++length_;
+    return true;
   }
 
   /// What running the chain adds to its tasks' own cycles.
@@ -96,6 +108,10 @@ class ChainBuilder {
     const int64_t strips = strip_count(cycles_, threads_);
     double total = traffic_ + (strips > 1 ? barrier_cycles : 0);
     if (length_ == 1) return total;
+    const double rate = cycles_per_byte(footprint_ + scratch_);
+    // Weights are only read, and each band reads them again.
+    total += rate * static_cast<double>(ring_traffic_) +
+             (rate - cycles_per_byte(0)) * static_cast<double>(weight_traffic_) / 2;
     const Task& tail = work_.tasks[last_];
     const int64_t rows = tail.images * tail.rows;
     total += cycles_ * static_cast<double>(round_up(rows, strips) - rows) / static_cast<double>(rows);
@@ -142,7 +158,7 @@ class ChainBuilder {
   std::array<Chain::Link, Chain::max_length> links_{};
   std::array<Estimate, Chain::max_length> estimates_{};
   size_t last_ = 0, must_reach_ = 0, length_ = 0;
-  int64_t footprint_ = 0, scratch_ = 0;
+  int64_t footprint_ = 0, scratch_ = 0, ring_traffic_ = 0, weight_traffic_ = 0;
   double cycles_ = 0, traffic_ = 0, halo_cycles_ = 0;
 };
 
@@ -181,7 +197,10 @@ std::vector<Strip> cut_into_strips(const Chain& chain, int threads) {
   int64_t count = strip_count(cycles, threads);
   const bool is_alone = chain.links.size() == 1;
   const bool by_slices = is_alone && tail.slices >= count && (tail.prefers_slices || rows < count);
-  const int64_t granule = is_alone && tail.images == 1 && rows >= 4 * count * tail.granule ? tail.granule : 1;
+  int64_t granule = is_alone && tail.images == 1 && rows >= 4 * count * tail.granule ? tail.granule : 1;
+  for (const Chain::Link& link : chain.links) {
+    if (tail.images == 1 && link.task->rows == tail.rows) granule = std::max(granule, link.task->alignment);
+  }
   const int64_t units = by_slices ? tail.slices : ceil_div(rows, granule);
   if (count > 1 && is_alone) {
     const int64_t most = by_slices ? units / 4 : rows / (4 * tail.granule);

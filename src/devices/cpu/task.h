@@ -76,6 +76,7 @@ struct Task {
   int64_t rows = 1;
   int64_t slices = 1;
   int64_t granule = 1;          ///< calls are efficient for multiples of this many rows
+  int64_t alignment = 1;        ///< a call that starts or ends off a multiple of this many rows wastes work
   bool prefers_slices = false;  ///< threads had better share its slices than its rows
   int64_t scratch_bytes = 0;
   int64_t weight_bytes = 0;  ///< what every call reads again

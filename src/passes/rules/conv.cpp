@@ -1,9 +1,10 @@
-// Folding per-channel arithmetic, batch norms included, into the convolution before it.
+// Folding per-channel arithmetic, batch norms included, into the convolution before it, and moving work across one.
 #include "ops/conv.h"
 
 #include <algorithm>
 
 #include "ops/binary.h"
+#include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "passes/channels.h"
 #include "passes/rules/rules.h"
@@ -53,10 +54,33 @@ Value with_bias(Value conv, Value constant) {
   return emit(node.op(), {node.operand(0), node.operand(1), bias_of(node) ? bias_of(node) + shift : shift});
 }
 
+/// A 1x1 convolution that makes more channels than it reads.
+bool widens_each_pixel(Value value) {
+  const auto* conv = value.producer<Conv>();
+  if (conv == nullptr || !is_conv_with_stored_weights(value)) return false;
+  const Shape weights = to_shape(value.node().operand(1).shape());
+  const auto is_plain = [](const WindowAxis& axis) { return axis == WindowAxis{}; };
+  return element_count(spatial(weights)) == 1 && std::ranges::all_of(conv->window.axes, is_plain) &&
+         weights[0] > weights[1] * conv->groups;
+}
+
+bool is_mean_over_space(Value value) {
+  const auto* reduce = value.producer<Reduce>();
+  return reduce->reduction == Reduction::mean && reduce->axes == axis_range(2, value.rank());
+}
+
 }  // namespace
 
 void add_conv_rules(Rules& rules) {
   const Pattern conv = Pattern::node(is_conv_with_stored_weights, {});
+  // The convolution may have other readers: a gate then no longer waits for the wide map, which need not be stored.
+  const Pattern wide = any().where(widens_each_pixel);
+  rules.push_back({"mean_before_conv", op<Reduce>({wide}).where(is_mean_over_space), [=](const Match& m) {
+                     std::vector<Value> operands = m[wide].node().operands();
+                     operands[0] = mean(operands[0], axis_range(2, m[wide].rank()));
+                     return emit(m[wide].node().op(), std::move(operands));
+                   }});
+
   const Pattern c = constant();
   rules.push_back({"scale_into_conv", conv * c, [=](const Match& m) { return with_scale(m[conv], m[c]); }});
   rules.push_back({"scale_into_conv", conv / c, [=](const Match& m) { return with_scale(m[conv], 1 / m[c]); }});

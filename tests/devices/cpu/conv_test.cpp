@@ -36,6 +36,19 @@ TEST(CpuConv, AnyWindow) {
   differential([](Draw& d) { return any_conv(d, d.between(5, 20), d.near_tile_edge(), 1); }, {.draws = 50});
 }
 
+/// Winograd's transforms amplify rounding errors, but this bounds them at about 4e-5 of the largest output.
+TEST(CpuConv, Winograd) {
+  differential(
+      [](Draw& d) {
+        const bool is_large = d.between(0, 9) == 0;
+        const Value x = d.input({d.between(1, 2), is_large ? 190 : d.between(16, 50), d.between(3, is_large ? 6 : 21),
+                                 d.between(3, is_large ? 7 : 30)});
+        const Window window{{{1, 1, d.between(0, 2), d.between(0, 2)}, {1, 1, d.between(0, 5), d.between(0, 2)}}};
+        return any_ending(d, conv(d, x, is_large ? 180 : d.between(16, 50), {3, 3}, window), 1);
+      },
+      {.draws = 50, .kernel = "winograd", .amplification = 4});
+}
+
 TEST(CpuConv, FirstLayer) {
   differential([](Draw& d) { return any_conv(d, d.between(1, 4), d.near_tile_edge(), 1); });
 }

@@ -115,7 +115,7 @@ TEST(CpuMovement, ViewsOfViews) {
         const auto begin = d.between(0, static_cast<int64_t>(x.rank()));
         x = flatten(x, begin, d.between(begin, static_cast<int64_t>(x.rank())));
         x = transpose(x, d.permutation(x.rank()));
-        if (d.coin()) x = expand(unsqueeze(x, -1), integers(d.graph, {2, 1, 3}));
+        if (d.coin()) x = expand(unsqueeze(x, -1), integers(d.graph, {3}));
         return d.coin() ? reshape(x, d.coin() || x.type().count().number() % 2 == 1 ? Shape{-1} : Shape{-1, 2}) : x;
       },
       {.draws = 200, .kernel = "copy"});

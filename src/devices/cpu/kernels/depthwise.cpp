@@ -6,6 +6,8 @@ namespace sampan::cpu::SAMPAN_ISA {
 namespace {
 
 constexpr int max_tiled_height = 9;
+/// Tiles walk down this many rows before they move right, so that the rows of a window are still in cache.
+constexpr int block_rows = 8;
 
 /// One output row, with the input rows that lie inside the picture.
 struct Row {
@@ -22,13 +24,9 @@ SAMPAN_INLINE Destination destination(const Depthwise& p, float* out, const floa
           residual != nullptr ? residual + x * p.residual.pixel_step + channel : nullptr, p.residual.pixel_step};
 }
 
-SAMPAN_INLINE Floats bias_of(const Ending& ending, int64_t channel) {
-  return ending.bias != nullptr ? load(static_cast<const float*>(ending.bias) + channel) : Floats{};
-}
-
 /// `Pixels` pixels from `x` on, in all channels. At an edge, some columns of the window are padding.
 template <int Kernel, int Stride, int Pixels, bool AtEdge>
-[[gnu::noinline]] void tile(const Depthwise& p, const Row& row, int64_t x) {
+[[gnu::noinline]] void tile(const Depthwise& p, const Row& row, int64_t x, const float* upcoming) {
   constexpr int columns = (Pixels - 1) * Stride + Kernel;
   const int64_t left = x * Stride - p.x.pad;
   const int64_t first_inside = -left;
@@ -42,6 +40,8 @@ template <int Kernel, int Stride, int Pixels, bool AtEdge>
     Floats sums[Pixels][1];
     const Floats bias = bias_of(ending, c);
     unroll<Pixels>([&](int i) { sums[i][0] = bias; });
+    unroll<(columns * lanes + 15) / 16>(
+        [&](int line) { __builtin_prefetch(upcoming + next * columns + line * 16, 0, 2); });
     const float* w = row.weights + c;
     for (int64_t ky = 0; ky < row.in_count; ++ky) {
       Floats weights[Kernel];
@@ -64,12 +64,12 @@ template <int Kernel, int Stride, int Pixels, bool AtEdge>
     }
     const Destination to = destination(p, row.out, row.residual, x, c);
     is_short ? finish_in_registers<float>(sums, ending, c, to)
-             : spill_and_finish<float>(sums, lanes, ending, c, to, DType::float32);
+             : spill_and_finish<float>(sums, Pixels, lanes, ending, c, to, DType::float32);
   }
 }
 
 template <int Kernel, int Stride>
-void tiled_row(const Depthwise& p, const Row& row) {
+void tiled_rows(const Depthwise& p, const Row* rows, int64_t count) {
   constexpr int wide = Kernel <= 5 || registers > 16 ? 8 : 6;
   constexpr int narrow = 4;
   for (int64_t next = 0; next < p.width;) {
@@ -77,12 +77,16 @@ void tiled_row(const Depthwise& p, const Row& row) {
     const int64_t pixels = is_wide ? wide : narrow;
     const int64_t x = min(next, p.width - pixels);  // the last tile overlaps the one before it
     const int64_t left = x * Stride - p.x.pad;
-    if (!is_wide) {
-      tile<Kernel, Stride, narrow, true>(p, row, x);
-    } else if (left < 0 || left + (pixels - 1) * Stride + Kernel > p.x.size) {
-      tile<Kernel, Stride, wide, true>(p, row, x);
-    } else {
-      tile<Kernel, Stride, wide, false>(p, row, x);
+    const bool at_edge = left < 0 || left + (pixels - 1) * Stride + Kernel > p.x.size;
+    const auto run = !is_wide  ? tile<Kernel, Stride, narrow, true>
+                     : at_edge ? tile<Kernel, Stride, wide, true>
+                               : tile<Kernel, Stride, wide, false>;
+    for (int64_t i = 0; i < count; ++i) {
+      // The tiles' strided loads defeat the hardware's prefetcher, so each asks for what the next one reads first.
+      const Row& next_row = rows[i + 1 < count ? i + 1 : 0];
+      const int64_t next_left = i + 1 < count ? left : left + pixels * Stride;
+      run(p, rows[i], x,
+          next_row.in_count > 0 ? next_row.in[next_row.in_count - 1] + next_left * p.in.pixel_step : nullptr);
     }
     next += pixels;
   }
@@ -118,21 +122,21 @@ void general_row(const Depthwise& p, const Taps& rows, float* out, const float* 
       const Destination to = destination(p, out, residual, x, c);
       count == lanes&& fits_registers(*p.ending)
           ? finish_in_registers<float>(sum, *p.ending, c, to)
-          : spill_and_finish<float>(sum, count, *p.ending, c, to, DType::float32);
+          : spill_and_finish<float>(sum, 1, count, *p.ending, c, to, DType::float32);
     });
   }
 }
 
-using TiledRow = void (*)(const Depthwise&, const Row&);
+using TiledRows = void (*)(const Depthwise&, const Row*, int64_t);
 
-TiledRow find_tiled_row(const Depthwise& p) {
+TiledRows find_tiled_rows(const Depthwise& p) {
   if (p.x.dilation != 1 || p.x.stride > 2 || p.y.kernel > max_tiled_height || p.channels < lanes || p.width < 4)
     return nullptr;
   const bool dense = p.x.stride == 1;
   switch (p.x.kernel) {
-    case 3: return dense ? tiled_row<3, 1> : tiled_row<3, 2>;
-    case 5: return dense ? tiled_row<5, 1> : tiled_row<5, 2>;
-    case 7: return dense ? tiled_row<7, 1> : nullptr;
+    case 3: return dense ? tiled_rows<3, 1> : tiled_rows<3, 2>;
+    case 5: return dense ? tiled_rows<5, 1> : tiled_rows<5, 2>;
+    case 7: return dense ? tiled_rows<7, 1> : nullptr;
     default: return nullptr;
   }
 }
@@ -140,10 +144,12 @@ TiledRow find_tiled_row(const Depthwise& p) {
 }  // namespace
 
 void depthwise(const Depthwise& p) {
-  const TiledRow tiled = find_tiled_row(p);
+  const TiledRows tiled = find_tiled_rows(p);
+  Row rows[block_rows];
+  int64_t count = 0;
   for (int64_t y = p.first_row; y < p.end_row; ++y) {
     const Taps taps = taps_at(p.y, y);
-    Row row;
+    Row& row = rows[count];
     row.out = row_of(p.out, y);
     row.residual = p.residual.data != nullptr ? row_of(p.residual, y) : nullptr;
     if (tiled == nullptr) {
@@ -153,7 +159,9 @@ void depthwise(const Depthwise& p) {
     row.in_count = taps.end - taps.begin;
     row.weights = p.weights + taps.begin * p.x.kernel * p.channels;
     for (int64_t i = 0; i < row.in_count; ++i) row.in[i] = row_of(p.in, taps.origin + (taps.begin + i) * p.y.dilation);
-    tiled(p, row);
+    if (++count < block_rows && y + 1 < p.end_row) continue;
+    tiled(p, rows, count);
+    count = 0;
   }
 }
 

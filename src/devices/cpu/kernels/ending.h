@@ -1,4 +1,4 @@
-// Finishing a register tile: one ending serves products and depthwise convolution.
+// Finishing a register tile: one ending serves products and all convolutions.
 #pragma once
 
 #include "devices/cpu/kernels/functions.h"
@@ -21,6 +21,10 @@ void finish_spilled(const Spilled<double>& tile, const Ending& ending, int64_t c
                     DType result);
 void finish_spilled(const Spilled<int32_t>& tile, const Ending& ending, int64_t column, const Destination& to,
                     DType result);
+
+SAMPAN_INLINE Floats bias_of(const Ending& ending, int64_t channel) {
+  return ending.bias != nullptr ? load(static_cast<const float*>(ending.bias) + channel) : Floats{};
+}
 
 /// Whether the ending is short enough to apply while the tile is in registers.
 SAMPAN_INLINE bool fits_registers(const Ending& ending) {
@@ -75,12 +79,12 @@ SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Ending& endi
 }
 
 template <class Sum, int Rows, int Cols, class V>
-SAMPAN_INLINE void spill_and_finish(V (&sums)[Rows][Cols], int64_t columns, const Ending& ending, int64_t column,
-                                    const Destination& to, DType result) {
+SAMPAN_INLINE void spill_and_finish(V (&sums)[Rows][Cols], int64_t rows, int64_t columns, const Ending& ending,
+                                    int64_t column, const Destination& to, DType result) {
   constexpr int width = Cols * lanes_of<Sum>;
   alignas(vector_bytes) Sum spilled[Rows * width];
   for_each_sum(sums, [&](V& x, int r, int c) { store(spilled + r * width + c * lanes_of<Sum>, x); });
-  finish_spilled(Spilled<Sum>{spilled, Rows, width, columns}, ending, column, Destination(to), result);
+  finish_spilled(Spilled<Sum>{spilled, rows, width, columns}, ending, column, Destination(to), result);
 }
 
 }  // namespace sampan::cpu::SAMPAN_ISA

@@ -9,6 +9,8 @@ namespace sampan::cpu::SAMPAN_ISA {
 void matrix_vector(DType dtype, int64_t rows, int64_t depth, Matrix matrix, const void* vector, double alpha, void* out,
                    int64_t out_step);
 void depthwise(const Depthwise& problem);
+void winograd_input(const WinogradBlock& block, int64_t top_pad, int64_t left_pad);
+void winograd_output(const WinogradBlock& block, const Ending& ending, const Image& residual);
 void max_pool(const RowResampling<Span>& row);
 void average_pool(const RowResampling<Span>& row);
 void resize(const RowResampling<Blend>& row);

@@ -99,7 +99,7 @@ SAMPAN_INLINE void gemm_tile(const Gemm& g, const typename Math::Sum* const (&a)
     if (columns == vectors * Math::width && fits_registers(ending))
       return finish_in_registers<Sum>(sums, ending, g.first_column + column, to);
   }
-  spill_and_finish<Sum>(sums, columns, ending, g.first_column + column, to, g.result);
+  spill_and_finish<Sum>(sums, Rows, columns, ending, g.first_column + column, to, g.result);
 }
 
 /// Where the next row of A starts.
@@ -158,10 +158,10 @@ void gemm(const Gemm& problem) {
     const int64_t end = min(begin + width, g.columns);
     const auto* b = static_cast<const typename Math::B*>(g.b);
     Prefetcher prefetcher{reinterpret_cast<const char*>(b), 0};
-    if (end < g.columns && g.b_step == panel) {
+    if ((end < g.columns || g.b_continues) && g.b_step == panel) {
       // Each pass of a tile over this block asks for its share of the next one.
       const int64_t passes = (g.rows + Rows - 1) / Rows;
-      prefetcher = {reinterpret_cast<const char*>(b + end / panel * g.panel_step),
+      prefetcher = {reinterpret_cast<const char*>(b + (end + panel - 1) / panel * g.panel_step),
                     min(2 * panel * int64_t{sizeof *b} / passes, 64)};
     }
     gemm_block<Math, Rows, Cols>(g, {static_cast<const typename Math::Sum*>(g.a)}, 0, {begin, end, prefetcher});

@@ -63,6 +63,7 @@ struct Gemm {
   int64_t b_step = 0;
   int64_t panel_step = 0;
   int64_t block_panels = INT64_MAX;  ///< how many panels stay in cache while all rows pass over them
+  bool b_continues = false;          ///< the next call's B follows this one's in memory
 
   Destination c = {};
   DType result = DType::float32;
@@ -110,6 +111,19 @@ struct Depthwise {
   int64_t first_row, end_row, width;  ///< of the output
   const float* weights;               ///< [y.kernel][x.kernel][channels]
   const Ending* ending;
+};
+
+/// Tiles `first` to `first + count` of a picture, counted row by row, and their Winograd points: channel c of point p
+/// of tile i is at `points + p * point_step + i * channels + c`. There is at least a vector of channels.
+struct WinogradBlock {
+  int64_t size;  ///< of an output tile: 2 or 4
+  Image image;
+  int64_t first_row, end_row, width;  ///< the part of the image that is read or written
+  int64_t channels;
+  int64_t tiles_per_row;
+  int64_t first = 0, count = 0;
+  float* points = nullptr;
+  int64_t point_step = 0;
 };
 
 /// The input positions [begin, end) that one output position pools, and its factor of the average's weight.
@@ -184,6 +198,8 @@ struct Kernels {
   void (*matrix_vector)(DType, int64_t rows, int64_t depth, Matrix matrix, const void* vector, double alpha, void* out,
                         int64_t out_step);
   void (*depthwise)(const Depthwise&);
+  void (*winograd_input)(const WinogradBlock&, int64_t top_pad, int64_t left_pad);
+  void (*winograd_output)(const WinogradBlock&, const Ending&, const Image& residual);
   void (*max_pool)(const RowResampling<Span>&);
   void (*average_pool)(const RowResampling<Span>&);
   void (*resize)(const RowResampling<Blend>&);

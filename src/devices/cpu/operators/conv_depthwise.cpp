@@ -1,3 +1,4 @@
+#include "base/machine.h"
 #include "devices/cpu/layout.h"
 #include "devices/cpu/operators/convolver.h"
 
@@ -23,6 +24,9 @@ class DepthwiseConvolver final : public Convolver {
 
     Task task = image_task(binder, in, rows_of(problem.y), views);
     task.granule = granule_for(least_band_elements, problem.channels * problem.width);
+    // When a window's rows outgrow the cache, only a taller band reads each of them once.
+    const int64_t window_bytes = problem.y.kernel * problem.x.size * problem.channels * in.element_size();
+    if (window_bytes > static_cast<int64_t>(l2_cache_bytes() / 2)) task.granule = std::max<int64_t>(task.granule, 4);
     task.run = [problem, kernel = binder.kernels().depthwise, from = ImageSteps(in), to = ImageSteps(views.out),
                 residual =
                     views.residual ? std::optional(ImageSteps(*views.residual)) : std::nullopt](const Part& part) {

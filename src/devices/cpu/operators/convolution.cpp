@@ -41,6 +41,7 @@ Fused steps_with_bias(const ir::Node& node) {
 std::shared_ptr<const Convolver> make_convolver(const ConvSpec& spec, const Target& target) {
   const Shape& shape = spec.weights.shape();
   if (shape[1] == 1 && shape[0] == spec.conv.groups) return make_depthwise(spec);
+  if (suits_winograd(spec) && target.is_allowed(winograd)) return make_winograd(spec, target.kernels);
   return make_direct(spec, target.kernels);
 }
 

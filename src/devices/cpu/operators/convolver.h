@@ -49,4 +49,7 @@ std::unique_ptr<Convolver> make_depthwise(const ConvSpec& spec);
 /// Any convolution, on the GEMM tile.
 std::unique_ptr<Convolver> make_direct(const ConvSpec& spec, const Kernels& kernels);
 
+bool suits_winograd(const ConvSpec& spec);
+std::unique_ptr<Convolver> make_winograd(const ConvSpec& spec, const Kernels& kernels);
+
 }  // namespace sampan::cpu

@@ -8,6 +8,9 @@ namespace sampan::cpu {
 
 using Operator = std::function<void(Binder&)>;
 
+/// The name that disables Winograd convolution.
+constexpr std::string_view winograd = "winograd";
+
 struct Target {
   const Kernels& kernels;
   ir::RuleFilter is_allowed;

@@ -73,9 +73,9 @@ SAMPAN_INLINE Floats normal_tail(Floats t) {
 
 SAMPAN_INLINE Floats erf(Floats x) {
   const Floats near_zero =
-      x * polynomial(x * x, 1.12837917F, -0.376126093F, 0.112828379F, -0.0267581475F, 0.00471991014F);
+      x * polynomial(x * x, 1.12837917F, -0.376126271F, 0.112836002F, -0.026854444F, 0.00518953411F, -0.000802082902F, 7.8890741e-05F);
   const Floats tail = normal_tail(at_most(abs(x) * 1.41421356F, splat(normal_tail_limit)));
-  return abs(x) < 0.5F ? near_zero : with_sign_of(fma(tail, splat(-2.0F), splat(1.0F)), x);
+  return abs(x) < 1.0F ? near_zero : with_sign_of(fma(tail, splat(-2.0F), splat(1.0F)), x);
 }
 
 SAMPAN_INLINE Floats gelu(Floats x) {

@@ -22,7 +22,8 @@
 #include <cstdint>
 #include <utility>
 
-#define SAMPAN_INLINE [[gnu::always_inline]] inline
+// Flattening inlines the lambdas that are passed in, early enough for arrays of vectors to become registers.
+#define SAMPAN_INLINE [[gnu::always_inline, gnu::flatten]] inline
 #define SAMPAN_INLINE_LAMBDA __attribute__((always_inline))
 
 #if defined(__AVX512F__) || defined(SAMPAN_EMULATE_AVX512)

@@ -1,0 +1,69 @@
+# Each target sets up what it needs: Debian packages, a virtual environment in .venv, and a build in build/.
+PYTHON := .venv/bin/python
+LLVM := 22
+SOURCES = $(shell git ls-files '*.h' '*.cpp')
+
+.PHONY: demo test test-long lint format bench bench-matmul module tools clean
+
+demo: module
+	$(PYTHON) examples/read_line.py
+
+test: module .venv/test.installed
+	scripts/install-packages fonts-dejavu-core fonts-liberation libgomp1
+	cmake --build build/dev
+	ctest --test-dir build/dev --parallel 2 --output-on-failure
+	$(PYTHON) -m pytest -q
+
+# More random draws, the instruction sets that this CPU may lack, and installing from git.
+test-long: test
+	scripts/install-packages libsimde-dev g++-aarch64-linux-gnu qemu-user googletest git
+	SAMPAN_TEST_DRAWS=3 ctest --test-dir build/dev --parallel 2 --output-on-failure -R unit
+	cmake --preset avx512 && cmake --build build/avx512
+	ctest --test-dir build/avx512 --parallel 2 --output-on-failure
+	cmake --preset aarch64 && cmake --build build/aarch64
+	SAMPAN_TEST_DRAWS=0.1 GTEST_FILTER='Cpu*' ctest --test-dir build/aarch64 --parallel 2 --output-on-failure
+	scripts/check-git-install
+
+lint: tools .venv/lint.installed
+	scripts/install-packages clang-format-$(LLVM) clang-tidy-$(LLVM) libdnnl-dev libopenblas-dev
+	clang-format-$(LLVM) --dry-run --Werror $(SOURCES)
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m mypy
+	cmake --preset lint >/dev/null
+	$(PYTHON) scripts/tidy.py clang-tidy-$(LLVM) build/lint
+
+format: .venv/lint.installed
+	clang-format-$(LLVM) -i $(SOURCES)
+	$(PYTHON) -m ruff format
+
+bench: module .venv/bench.installed
+	scripts/install-packages fonts-dejavu-core libgomp1
+	$(PYTHON) -m bench $(ARGS)
+
+# The peers come from conda-forge, through micromamba.
+bench-matmul: module .venv/test.installed
+	test -d build/peers || micromamba create -q -y -p $(CURDIR)/build/peers -c conda-forge 'onednn=3' openblas
+	cmake --preset dev -DSAMPAN_BENCH_PEERS=$(CURDIR)/build/peers >/dev/null
+	cmake --build build/dev --target matmul_bench
+	$(PYTHON) -m bench.matmul build/dev/bench/matmul/matmul_bench $(ARGS)
+
+# Builds the Python module in place. .venv imports it from python/.
+module: tools .venv/build.installed
+	test -f build/dev/build.ninja || cmake --preset dev
+	cmake --build build/dev --target _core
+
+tools:
+	scripts/install-packages g++ cmake ninja-build ccache nlohmann-json3-dev libgtest-dev libgmock-dev \
+		python3-dev python3-venv
+
+$(PYTHON): | tools
+	python3 -m venv .venv
+	echo $(CURDIR)/python > "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')/sampan.pth"
+
+.venv/%.installed: requirements/%.txt $(wildcard requirements/*.txt) | $(PYTHON)
+	$(PYTHON) -m pip install -q -r $<
+	touch $@
+
+clean:
+	rm -rf build python/sampan/*.so

@@ -1,0 +1,41 @@
+"""Run clang-tidy on every C++ source file, once each: tidy.py CLANG_TIDY BUILD_FOLDER [FILE...]"""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+
+def one_command_per_file(build: Path) -> Path:
+    """Kernels are compiled for every instruction set, and clang-tidy would check each of those commands."""
+    commands = json.loads((build / "compile_commands.json").read_text())
+    commands.sort(key=lambda entry: "SAMPAN_ISA=avx2" in entry["command"])
+    folder = build / "unique"
+    folder.mkdir(exist_ok=True)
+    (folder / "compile_commands.json").write_text(json.dumps(list({e["file"]: e for e in commands}.values())))
+    return folder
+
+
+def main() -> int:
+    program, build, *files = sys.argv[1:]
+    database = one_command_per_file(Path(build))
+    files = files or subprocess.check_output(["git", "ls-files", "*.cpp"], text=True).split()
+
+    def check(file: str) -> bool:
+        # Files outside the build borrow a neighbour's command.
+        command = [program, "--quiet", "-p", str(database), file]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            print(result.stdout or result.stderr, flush=True)
+        return result.returncode == 0
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        faulty = list(pool.map(check, files)).count(False)
+    print(f"clang-tidy: {faulty} of {len(files)} files have findings")
+    return 1 if faulty else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,151 @@
+// The input and output transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3), vectorised over channels. The points are
+// 0, 1, -1 and infinity, and for the larger tile also 2 and -2.
+#include "devices/cpu/kernels/ending.h"
+
+namespace sampan::cpu::SAMPAN_ISA {
+namespace {
+
+SAMPAN_INLINE void to_points(Floats (&d)[4]) {
+  const Floats first = d[0] - d[2];
+  const Floats sum = d[1] + d[2];
+  d[3] = d[1] - d[3];
+  d[2] = d[2] - d[1];
+  d[1] = sum;
+  d[0] = first;
+}
+
+SAMPAN_INLINE void to_points(Floats (&d)[6]) {
+  const Floats four = splat(4.0F);
+  const Floats two = splat(2.0F);
+  const Floats even_one = fma(-four, d[2], d[4]);
+  const Floats odd_one = fma(-four, d[1], d[3]);
+  const Floats even_two = d[4] - d[2];
+  const Floats odd_two = d[3] - d[1];
+  d[0] = fma(four, d[0] - d[2], even_two);
+  d[5] = fma(-four, odd_two, d[5] - d[3]);
+  d[1] = even_one + odd_one;
+  d[2] = even_one - odd_one;
+  d[3] = fma(two, odd_two, even_two);
+  d[4] = fma(-two, odd_two, even_two);
+}
+
+// These leave the results in the first entries.
+SAMPAN_INLINE void from_points(Floats (&m)[4]) {
+  m[0] = m[0] + m[1] + m[2];
+  m[1] = m[1] - m[2] - m[3];
+}
+
+SAMPAN_INLINE void from_points(Floats (&m)[6]) {
+  const Floats even_one = m[1] + m[2];
+  const Floats odd_one = m[1] - m[2];
+  const Floats even_two = m[3] + m[4];
+  const Floats odd_two = m[3] - m[4];
+  m[0] = m[0] + even_one + even_two;
+  m[1] = fma(splat(2.0F), odd_two, odd_one);
+  m[2] = fma(splat(4.0F), even_two, even_one);
+  m[3] = fma(splat(8.0F), odd_two, odd_one) + m[5];
+}
+
+/// `rows` point at the tile's first column, or are null outside the picture. Columns in [begin, end) are inside.
+template <int Points, bool AtEdge>
+void input_tile(const WinogradBlock& block, const float* const* rows, int64_t begin, int64_t end, float* out) {
+  const int64_t step = block.image.pixel_step;
+  const int64_t point_step = block.point_step;
+  const int64_t channels = block.channels;
+  for (int64_t next = 0; next < channels; next += lanes) {
+    const int64_t c = min(next, channels - lanes);  // the last vector overlaps the one before it
+    Floats across[Points][Points];
+#pragma GCC unroll 1
+    for (int y = 0; y < Points; ++y) {
+      Floats d[Points];
+      unroll<Points>([&](int x) {
+        d[x] = !AtEdge || (rows[y] != nullptr && x >= begin && x < end) ? load(rows[y] + x * step + c) : Floats{};
+      });
+      to_points(d);
+      unroll<Points>([&](int x) { across[x][y] = d[x]; });
+    }
+#pragma GCC unroll 1
+    for (int x = 0; x < Points; ++x) {
+      Floats d[Points];
+      unroll<Points>([&](int y) { d[y] = across[x][y]; });
+      to_points(d);
+      unroll<Points>([&](int y) { store(out + (x * Points + y) * point_step + c, d[y]); });
+    }
+  }
+}
+
+template <int Size>
+void transform_input(const WinogradBlock& block, int64_t top_pad, int64_t left_pad) {
+  constexpr int points = Size + 2;
+  for (int64_t i = 0; i < block.count; ++i) {
+    const int64_t top = (block.first + i) / block.tiles_per_row * Size - top_pad;
+    const int64_t left = (block.first + i) % block.tiles_per_row * Size - left_pad;
+    const float* rows[points];
+    for (int y = 0; y < points; ++y) {
+      rows[y] = top + y >= block.first_row && top + y < block.end_row
+                    ? row_of(block.image, top + y) + left * block.image.pixel_step
+                    : nullptr;
+    }
+    const bool at_edge =
+        top < block.first_row || top + points > block.end_row || left < 0 || left + points > block.width;
+    (at_edge ? input_tile<points, true> : input_tile<points, false>)(block, rows, -left, block.width - left,
+                                                                     block.points + i * block.channels);
+  }
+}
+
+template <int Size>
+void transform_output(const WinogradBlock& block, const Ending& ending, const Image& residual) {
+  constexpr int points = Size + 2;
+  const int64_t point_step = block.point_step;
+  const int64_t channels = block.channels;
+  const bool is_short = fits_registers(ending);
+  for (int64_t i = 0; i < block.count; ++i) {
+    const int64_t top = (block.first + i) / block.tiles_per_row * Size;
+    const int64_t left = (block.first + i) % block.tiles_per_row * Size;
+    const int64_t pixels = min(Size, block.width - left);
+    const int64_t first_row = max(block.first_row - top, 0);
+    const int64_t end_row = min(block.end_row - top, Size);
+    float* out[Size];
+    const float* added[Size];
+    for (int64_t y = first_row; y < end_row; ++y) {
+      out[y] = row_of(block.image, top + y) + left * block.image.pixel_step;
+      added[y] = residual.data != nullptr ? row_of(residual, top + y) + left * residual.pixel_step : nullptr;
+    }
+    for (int64_t next = 0; next < channels; next += lanes) {
+      const int64_t c = min(next, channels - lanes);
+      const float* in = block.points + i * channels + c;
+      Floats down[Size][points];
+#pragma GCC unroll 1
+      for (int x = 0; x < points; ++x) {
+        Floats m[points];
+        unroll<points>([&](int y) { m[y] = load(in + (x * points + y) * point_step); });
+        from_points(m);
+        unroll<Size>([&](int y) { down[y][x] = m[y]; });
+      }
+      const Floats bias = bias_of(ending, c);
+      for (int64_t y = first_row; y < end_row; ++y) {
+        Floats m[points];
+        unroll<points>([&](int x) { m[x] = down[y][x]; });
+        from_points(m);
+        Floats sums[Size][1];
+        unroll<Size>([&](int x) { sums[x][0] = m[x] + bias; });
+        const Destination to{out[y] + c, block.image.pixel_step, added[y] != nullptr ? added[y] + c : nullptr,
+                             residual.pixel_step};
+        pixels == Size&& is_short ? finish_in_registers<float>(sums, ending, c, to)
+                                  : spill_and_finish<float>(sums, pixels, lanes, ending, c, to, DType::float32);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void winograd_input(const WinogradBlock& block, int64_t top_pad, int64_t left_pad) {
+  (block.size == 2 ? transform_input<2> : transform_input<4>)(block, top_pad, left_pad);
+}
+
+void winograd_output(const WinogradBlock& block, const Ending& ending, const Image& residual) {
+  (block.size == 2 ? transform_output<2> : transform_output<4>)(block, ending, residual);
+}
+
+}  // namespace sampan::cpu::SAMPAN_ISA

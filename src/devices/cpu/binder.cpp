@@ -41,7 +41,13 @@ View Binder::view_of(size_t slot) {
 }
 
 View Binder::dense_result(const Axes& order, size_t i) {
-  return views_[step_->results[i]].emplace(temporary(result_type(i).dtype, to_shape(result_type(i).shape), order));
+  const Buffer buffer{.owner = step_->results[i]};
+  return views_[buffer.owner].emplace(add_buffer(buffer, result_type(i).dtype, to_shape(result_type(i).shape), order));
+}
+
+bool Binder::is_disposable(const View& view, size_t i) const {
+  const ir::Value value = node().operand(i);
+  return work_.buffers[view.buffer].owner == step_->operands[i] && value.readers().size() == 1 && !value.is_output();
 }
 
 View Binder::place(size_t slot, const Axes& order) {

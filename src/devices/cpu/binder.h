@@ -27,6 +27,8 @@ class Binder {
   View dense_result(const Axes& order, size_t i = 0);
   /// The same, but it may lie inside a concatenation: only the innermost axis is sure to be contiguous.
   View result(const Axes& order) { return place(step_->results[0], order); }
+  /// Whether `view`, which is operand `i`, may be overwritten, because nothing else will read it.
+  bool is_disposable(const View& view, size_t i) const;
   /// Makes the result a view of existing memory.
   void alias(View view) { views_[step_->results[0]] = std::move(view); }
   /// The result, if a producer of an operand has placed it already.

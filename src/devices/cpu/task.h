@@ -92,7 +92,8 @@ struct Buffer {
   Kind kind = Kind::scratch;
   size_t index = 0;  ///< of the input, output or fixed tensor
   int64_t bytes = 0;
-  // Only for a scratch buffer laid out as channels-last images:
+  size_t owner = SIZE_MAX;  ///< the slot of the value that it was made for
+                            // Only for a scratch buffer laid out as channels-last images:
   int64_t rows = 0;
   int64_t row_bytes = 0;
 };

@@ -8,6 +8,7 @@ namespace {
 constexpr int max_tiled_height = 9;
 /// Tiles walk down this many rows before they move right, so that the rows of a window are still in cache.
 constexpr int block_rows = 8;
+constexpr int64_t most_window_bytes = 20 << 10;
 
 /// One output row, with the input rows that lie inside the picture.
 struct Row {
@@ -24,9 +25,10 @@ SAMPAN_INLINE Destination destination(const Depthwise& p, float* out, const floa
           residual != nullptr ? residual + x * p.residual.pixel_step + channel : nullptr, p.residual.pixel_step};
 }
 
-/// `Pixels` pixels from `x` on, in all channels. At an edge, some columns of the window are padding.
+/// `Pixels` pixels from `x` on, in a range of channels. At an edge, some columns of the window are padding.
 template <int Kernel, int Stride, int Pixels, bool AtEdge>
-[[gnu::noinline]] void tile(const Depthwise& p, const Row& row, int64_t x, const float* upcoming) {
+SAMPAN_TILE void tile(const Depthwise& p, const Row& row, int64_t x, int64_t first_channel, int64_t end_channel,
+                      const float* upcoming) {
   constexpr int columns = (Pixels - 1) * Stride + Kernel;
   const int64_t left = x * Stride - p.x.pad;
   const int64_t first_inside = -left;
@@ -35,13 +37,18 @@ template <int Kernel, int Stride, int Pixels, bool AtEdge>
   const int64_t channels = p.channels;
   const Ending& ending = *p.ending;
   const bool is_short = fits_registers(ending);
-  for (int64_t next = 0; next < channels; next += lanes) {
+  for (int64_t next = first_channel; next < end_channel; next += lanes) {
     const int64_t c = min(next, channels - lanes);  // the last vector overlaps the one before it
     Floats sums[Pixels][1];
     const Floats bias = bias_of(ending, c);
     unroll<Pixels>([&](int i) { sums[i][0] = bias; });
-    unroll<(columns * lanes + 15) / 16>(
-        [&](int line) { __builtin_prefetch(upcoming + next * columns + line * 16, 0, 2); });
+    if (next % 16 == 0) {
+      const float* line = upcoming + (next - first_channel);
+      unroll<columns>([&](int) {
+        __builtin_prefetch(line);
+        line = pinned(line + step);
+      });
+    }
     const float* w = row.weights + c;
     for (int64_t ky = 0; ky < row.in_count; ++ky) {
       Floats weights[Kernel];
@@ -52,9 +59,8 @@ template <int Kernel, int Stride, int Pixels, bool AtEdge>
       const float* in = row.in[ky] + (AtEdge ? max(left, 0) : left) * step + c;
       unroll<columns>([&](int column) SAMPAN_INLINE_LAMBDA {
         if (AtEdge && (column < first_inside || column >= end_inside)) return;
-        Floats value = load(in);
-        in += step;
-        keep_in_register(in, value);
+        const Floats value = pinned(load(in));
+        in = pinned(in + step);
         unroll<Kernel>([&](int k) SAMPAN_INLINE_LAMBDA {
           const int pixel = (column - k) / Stride;
           if (column >= k && (column - k) % Stride == 0 && pixel < Pixels)
@@ -72,6 +78,10 @@ template <int Kernel, int Stride>
 void tiled_rows(const Depthwise& p, const Row* rows, int64_t count) {
   constexpr int wide = Kernel <= 5 || registers > 16 ? 8 : 6;
   constexpr int narrow = 4;
+  // As many channels as keep a window in the level-1 cache, in even blocks of whole lines.
+  const int64_t window_bytes =
+      (p.y.kernel + p.y.stride) * ((wide - 1) * Stride + Kernel) * p.channels * int64_t{sizeof(float)};
+  const int64_t block = max((p.channels / (window_bytes / most_window_bytes + 1) + 15) / 16 * 16, 16);
   for (int64_t next = 0; next < p.width;) {
     const bool is_wide = p.width >= wide && p.width - next > narrow;
     const int64_t pixels = is_wide ? wide : narrow;
@@ -81,12 +91,15 @@ void tiled_rows(const Depthwise& p, const Row* rows, int64_t count) {
     const auto run = !is_wide  ? tile<Kernel, Stride, narrow, true>
                      : at_edge ? tile<Kernel, Stride, wide, true>
                                : tile<Kernel, Stride, wide, false>;
-    for (int64_t i = 0; i < count; ++i) {
-      // The tiles' strided loads defeat the hardware's prefetcher, so each asks for what the next one reads first.
-      const Row& next_row = rows[i + 1 < count ? i + 1 : 0];
-      const int64_t next_left = i + 1 < count ? left : left + pixels * Stride;
-      run(p, rows[i], x,
-          next_row.in_count > 0 ? next_row.in[next_row.in_count - 1] + next_left * p.in.pixel_step : nullptr);
+    for (int64_t first = 0; first < p.channels; first += block) {
+      const int64_t end = min(first + block, p.channels);
+      for (int64_t i = 0; i < count; ++i) {
+        // The tiles' strided loads defeat the hardware's prefetcher, so each asks for the new row of the next one.
+        const Row& below = rows[i + 1 < count ? i + 1 : 0];
+        const int64_t ahead = i + 1 < count ? first : end < p.channels ? end : pixels * Stride * p.in.pixel_step;
+        run(p, rows[i], x, first, end,
+            (below.in_count > 0 ? below.in[below.in_count - 1] : p.in.data) + left * p.in.pixel_step + ahead);
+      }
     }
     next += pixels;
   }

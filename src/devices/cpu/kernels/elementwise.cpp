@@ -6,12 +6,17 @@ namespace {
 
 /// This one may work in place, which the general ending relies on.
 template <class Function>
-void map_rows(const Rows& rows, Function function) {
+SAMPAN_TILE void map_rows(const Rows& rows, Function function) {
   for (int64_t r = 0; r < rows.count; ++r) {
     const float* in = rows.in + r * rows.in_step;
     float* out = rows.out + r * rows.out_step;
-    for_each_vector(rows.length, [&](int64_t i, auto count) SAMPAN_INLINE_LAMBDA {
-      store_first(out + i, function(load_first(in + i, count)), count);
+    int64_t done = 0;
+    if constexpr (std::is_invocable_v<Function, Wide>) {
+      for (; done + wide_lanes <= rows.length; done += wide_lanes)
+        store_wide(out + done, function(load_wide(in + done)));
+    }
+    for_each_vector(rows.length - done, [&](int64_t i, auto count) {
+      store_first(out + done + i, function(load_first(in + done + i, count)), count);
     });
   }
 }
@@ -63,10 +68,10 @@ void unary(const Activation& activation, const Rows& rows) {
   switch (activation.function) {
     case F::abs: return map_rows(rows, [](Floats x) { return abs(x); });
     case F::clip: return map_rows(rows, [=](Floats x) { return at_most(at_least(x, a), b); });
-    case F::erf: return map_rows(rows, [](Floats x) SAMPAN_INLINE_LAMBDA { return erf(x); });
-    case F::exp: return map_rows(rows, [](Floats x) SAMPAN_INLINE_LAMBDA { return exp(x); });
-    case F::gelu: return map_rows(rows, [](Floats x) SAMPAN_INLINE_LAMBDA { return gelu(x); });
-    case F::gelu_tanh: return map_rows(rows, [](Floats x) SAMPAN_INLINE_LAMBDA { return gelu_tanh(x); });
+    case F::erf: return map_rows(rows, [](Floats x) { return erf(x); });
+    case F::exp: return map_rows(rows, [](auto x) { return exp(x); });
+    case F::gelu: return map_rows(rows, [](auto x) { return gelu(x); });
+    case F::gelu_tanh: return map_rows(rows, [](auto x) { return gelu_tanh(x); });
     case F::hard_sigmoid: return map_rows(rows, [=](Floats x) { return clamp(fma(x, a, b), 0, 1); });
     case F::hard_swish: return map_rows(rows, [=](Floats x) { return x * clamp(fma(x, a, b), 0, 1); });
     case F::leaky_relu: return map_rows(rows, [=](Floats x) { return x < 0 ? x * a : x; });
@@ -75,10 +80,10 @@ void unary(const Activation& activation, const Rows& rows) {
     case F::reciprocal: return map_rows(rows, [](Floats x) { return 1.0F / x; });
     case F::relu: return map_rows(rows, [](Floats x) { return at_least(x, Floats{}); });
     case F::rsqrt: return map_rows(rows, [](Floats x) { return 1.0F / sqrt(x); });
-    case F::sigmoid: return map_rows(rows, [](Floats x) SAMPAN_INLINE_LAMBDA { return sigmoid(x); });
-    case F::silu: return map_rows(rows, [](Floats x) SAMPAN_INLINE_LAMBDA { return x * sigmoid(x); });
+    case F::sigmoid: return map_rows(rows, [](auto x) { return times_sigmoid(1.0F, x); });
+    case F::silu: return map_rows(rows, [](auto x) { return times_sigmoid(x, x); });
     case F::sqrt: return map_rows(rows, [](Floats x) { return sqrt(x); });
-    case F::tanh: return map_rows(rows, [](Floats x) SAMPAN_INLINE_LAMBDA { return tanh(x); });
+    case F::tanh: return map_rows(rows, [](Floats x) { return tanh(x); });
     default: __builtin_trap();
   }
 }

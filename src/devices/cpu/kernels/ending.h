@@ -66,7 +66,10 @@ SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Ending& endi
                                        const Destination& to) {
   const auto add_residual = [&]() SAMPAN_INLINE_LAMBDA {
     const T* residual = static_cast<const T*>(to.residual);
-    for_each_sum(sums, [&](V& x, int r, int c) { x += load(residual + r * to.residual_step + c * lanes_of<T>); });
+    for_each_sum(sums, [&](V& x, int, int c) {
+      x += load(residual + c * lanes_of<T>);
+      if (c + 1 == Cols) residual = pinned(residual + to.residual_step);
+    });
   };
   if (to.residual != nullptr && !ending.residual_is_last) add_residual();
   if constexpr (std::is_same_v<T, float>) {
@@ -75,7 +78,10 @@ SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Ending& endi
   }
   T* out = static_cast<T*>(to.data);
   const int64_t step = to.step;
-  for_each_sum(sums, [&](V& x, int r, int c) { store(out + r * step + c * lanes_of<T>, x); });
+  for_each_sum(sums, [&](V& x, int, int c) {
+    store(out + c * lanes_of<T>, x);
+    if (c + 1 == Cols) out = pinned(out + step);
+  });
 }
 
 template <class Sum, int Rows, int Cols, class V>

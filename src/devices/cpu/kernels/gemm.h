@@ -28,143 +28,181 @@ using Float64 = Arithmetic<DType::float64, double>;
 using BFloat16 = Arithmetic<DType::bfloat16, float, std::uint16_t>;
 using Int8 = Arithmetic<DType::int8, int32_t>;
 
-/// Walks over the next block of B while this one is in use, so that cold weights arrive ahead of time.
-struct Prefetcher {
-  const char* next;
-  int64_t step;
+/// A Gemm and the block of B that is in use, with all that can be decided before the tiles run.
+struct Pass {
+  const Gemm& gemm;
+  const int64_t* segments;
+  const int64_t* segments_end;
+  const char* bias;
+  int64_t bias_step;  ///< in bytes for each column; 0 when `bias` is a row of zeros
+  int64_t result_bytes;
+  bool is_scaled;
+  bool ends_in_registers;
 
-  SAMPAN_INLINE void advance() {
-    __builtin_prefetch(next, 0, 2);
-    next += step;
-  }
+  int64_t begin = 0, end = 0;  ///< the block's columns
+  const char* b = nullptr;     ///< its first panel
+  /// The tiles walk over the next block with prefetches, so that cold weights arrive ahead of time.
+  int64_t upcoming_step = 0;
 };
 
-/// Computes `Rows` rows by `Panels` panels, each `Cols` vectors wide, from `column` on.
+/// Adds the products of `Rows` rows of A and `Vectors` vectors of B, which come from panels `Cols` vectors wide.
+template <class Math, int Cols, int Rows, int Vectors>
+SAMPAN_INLINE void multiply(typename Math::Sums (&sums)[Rows][Vectors], const Pass& pass,
+                            const typename Math::Sum* const (&a)[Rows], const typename Math::B* b,
+                            const char*& upcoming) {
+  const int64_t b_step = pass.gemm.b_step;
+  const int64_t panel_step = pass.gemm.panel_step;
+  const auto step = [&](int64_t k) {
+    typename Math::Sums weights[Vectors];
+    unroll<Vectors>([&](int c) { weights[c] = Math::load_b(b + c / Cols * panel_step + c % Cols * Math::width); });
+    unroll<Rows>([&](int r) {
+      const auto x = splat(a[r][k]);
+      unroll<Vectors>([&](int c) { sums[r][c] = fma(x, weights[c], sums[r][c]); });
+    });
+    b = pinned(b + b_step);
+  };
+  const int64_t* segment = pass.segments;
+  if (pass.gemm.depth == 1) {
+    do step(*segment);
+    while (++segment != pass.segments_end);
+    return;
+  }
+  do {
+    int64_t k = *segment;
+    const int64_t end = k + pass.gemm.depth;
+    if (pass.gemm.depth % 2 != 0) step(k++);
+    do {
+      __builtin_prefetch(upcoming, 0, 2);
+      upcoming = pinned(upcoming + pass.upcoming_step);
+      step(k);
+      step(k + 1);
+      k += 2;
+    } while (k != end);
+  } while (++segment != pass.segments_end);
+}
+
+/// Computes `Rows` rows by `Panels` panels from `column` on. `row` is where column 0 of those rows goes.
 template <class Math, int Rows, int Cols, int Panels>
-SAMPAN_INLINE void gemm_tile(const Gemm& g, const typename Math::Sum* const (&a)[Rows], int64_t row, int64_t column,
-                             Prefetcher& prefetcher) {
+SAMPAN_INLINE void gemm_tile(const Pass& pass, const typename Math::Sum* const (&a)[Rows], const typename Math::B* b,
+                             const Destination& row, int64_t column, const char*& upcoming) {
   using Sum = typename Math::Sum;
   using Sums = typename Math::Sums;
   constexpr int vectors = Cols * Panels;
-  constexpr bool is_real = !std::is_integral_v<Sum>;
-  const Ending& ending = *g.ending;
-  const Sum* bias =
-      is_real && ending.bias != nullptr ? static_cast<const Sum*>(ending.bias) + g.first_column + column : nullptr;
-  const bool is_scaled = is_real && ending.alpha != 1;
+  constexpr int64_t width = int64_t{vectors} * Math::width;
+  const Gemm& g = pass.gemm;
 
   Sums sums[Rows][vectors];
-  unroll<vectors>([&](int c) SAMPAN_INLINE_LAMBDA {
-    const Sums start = bias != nullptr && !is_scaled ? load(bias + c * Math::width) : Sums{};
-    unroll<Rows>([&](int r) { sums[r][c] = start; });
-  });
+  const auto* start = reinterpret_cast<const Sum*>(pass.bias + column * pass.bias_step);
+  unroll<vectors>([&](int c) { sums[0][c] = load(start + c * Math::width); });
+  for_each_sum(sums, [&](Sums& x, int, int c) { x = sums[0][c]; });
+  multiply<Math, Cols>(sums, pass, a, b, upcoming);
 
-  const int64_t b_step = g.b_step;
-  const int64_t panel_step = g.panel_step;
-  const auto* b = static_cast<const typename Math::B*>(g.b) + column / (Cols * Math::width) * panel_step;
-  const auto step = [&](int64_t k) SAMPAN_INLINE_LAMBDA {
-    Sums weights[vectors];
-    unroll<vectors>([&](int c) { weights[c] = Math::load_b(b + c / Cols * panel_step + c % Cols * Math::width); });
-    unroll<Rows>([&](int r) SAMPAN_INLINE_LAMBDA {
-      const Sums x = splat(a[r][k]);
-      unroll<vectors>([&](int c) { sums[r][c] = fma(x, weights[c], sums[r][c]); });
-    });
-    b += b_step;
-  };
-  if (g.depth == 1) {
-    for (int64_t s = 0; s < g.segment_count; ++s) step(g.segments[s]);
-  } else {
-    for (int64_t s = 0; s < g.segment_count; ++s) {
-      int64_t k = g.segments[s];
-      const int64_t end = k + g.depth;
-      for (; k + 1 < end; k += 2) {
-        prefetcher.advance();
-        step(k);
-        step(k + 1);
-      }
-      if (k < end) step(k);
-    }
-  }
-
-  if (is_scaled) {
+  const Ending& ending = *g.ending;
+  const int64_t index = g.first_column + column;
+  if (pass.is_scaled) {
+    const Sum* bias = ending.bias != nullptr ? static_cast<const Sum*>(ending.bias) + index : start;
     const Sums alpha = splat(static_cast<Sum>(ending.alpha));
-    for_each_sum(
-        sums, [&](Sums& x, int, int c) { x = bias != nullptr ? x * alpha + load(bias + c * Math::width) : x * alpha; });
+    for_each_sum(sums, [&](Sums& x, int, int c) { x = fma(x, alpha, load(bias + c * Math::width)); });
   }
-  const int64_t result_bytes = g.result == DType::int8 ? 1 : g.result == DType::bfloat16 ? 2 : int64_t{sizeof(Sum)};
-  const Sum* residual = static_cast<const Sum*>(g.c.residual);
-  const Destination to{static_cast<char*>(g.c.data) + (row * g.c.step + column) * result_bytes, g.c.step,
-                       residual != nullptr ? residual + row * g.c.residual_step + column : nullptr, g.c.residual_step};
-  const int64_t columns = min(g.columns - column, vectors * Math::width);
+  const Destination to{static_cast<char*>(row.data) + column * pass.result_bytes, row.step,
+                       row.residual != nullptr ? static_cast<const Sum*>(row.residual) + column : nullptr,
+                       row.residual_step};
   if constexpr (Math::dtype == DType::float32 || Math::dtype == DType::float64) {
-    if (columns == vectors * Math::width && fits_registers(ending))
-      return finish_in_registers<Sum>(sums, ending, g.first_column + column, to);
+    if (__builtin_expect(pass.ends_in_registers && column + width <= pass.end, 1))
+      return finish_in_registers<Sum>(sums, ending, index, to);
   }
-  spill_and_finish<Sum>(sums, Rows, columns, ending, g.first_column + column, to, g.result);
+  spill_and_finish<Sum>(sums, Rows, min(pass.end - column, width), ending, index, to, g.result);
 }
 
 /// Where the next row of A starts.
 template <class Sum>
 struct RowCursor {
   const Sum* line_start;
-  int64_t position = 0;
+  const Sum* next;
+  int64_t left_in_line;
 
-  SAMPAN_INLINE const Sum* next(const Gemm& g) {
-    if (position == g.line) {
-      line_start += g.line_step;
-      position = 0;
+  template <int Rows>
+  SAMPAN_INLINE void take(const Sum* (&rows)[Rows], const Gemm& g) {
+    if (__builtin_expect(left_in_line >= Rows, 1)) {
+      left_in_line -= Rows;
+      return unroll<Rows>([&](int r) { next = (rows[r] = next) + g.a_step; });
     }
-    return line_start + position++ * g.a_step;
+    unroll<Rows>([&](int r) {
+      if (left_in_line-- == 0) {
+        next = line_start += g.line_step;
+        left_in_line = g.line - 1;
+      }
+      next = (rows[r] = next) + g.a_step;
+    });
   }
 };
 
-/// A block of B: the columns in [begin, end).
-struct Block {
-  int64_t begin, end;
-  Prefetcher prefetcher;
-};
-
-/// Passes the rows from `row` on over a block of B: as many tiles of `Rows` as fit, then a shorter one.
+/// Passes the rows from `row` on over a block of B: as many tiles of `Rows` as fit, then shorter ones.
 template <class Math, int Rows, int Cols>
-[[gnu::noinline]] void gemm_block(const Gemm& g, RowCursor<typename Math::Sum> cursor, int64_t row,
-                                  const Block& block) {
-  constexpr int64_t panel = Cols * Math::width;
-  Prefetcher prefetcher = block.prefetcher;
-  for (; row + Rows <= g.rows; row += Rows) {
-    const typename Math::Sum* a[Rows];
-    unroll<Rows>([&](int r) SAMPAN_INLINE_LAMBDA { a[r] = cursor.next(g); });
-    int64_t column = block.begin;
-    if constexpr (Rows == 1) {
-      // One row has too few sums to hide the latency of an addition, so it takes several panels at once.
-      constexpr int panels = (8 + Cols - 1) / Cols;
-      for (; column + panels * panel <= block.end; column += panels * panel)
-        gemm_tile<Math, 1, Cols, panels>(g, a, row, column, prefetcher);
+SAMPAN_TILE void gemm_block(const Pass& pass, RowCursor<typename Math::Sum> cursor, int64_t row, const char* upcoming) {
+  using Sum = typename Math::Sum;
+  constexpr int64_t panel = int64_t{Cols} * Math::width;
+  const Gemm& g = pass.gemm;
+  // Two short tiles are better than a full one and a row or two that cannot fill the pipeline.
+  const int64_t end = Rows > 4 && g.rows > Rows && g.rows % Rows != 0 && g.rows % Rows <= 2 ? g.rows - Rows : g.rows;
+  for (; row + Rows <= end; row += Rows) {
+    const Sum* a[Rows];
+    cursor.take(a, g);
+    const Destination to{
+        static_cast<char*>(g.c.data) + row * g.c.step * pass.result_bytes, g.c.step,
+        g.c.residual != nullptr ? static_cast<const Sum*>(g.c.residual) + row * g.c.residual_step : nullptr,
+        g.c.residual_step};
+    const auto* b = reinterpret_cast<const typename Math::B*>(pass.b);
+    int64_t column = pass.begin;
+    if constexpr (Rows <= 2) {
+      // So few rows cannot hide the latency of an addition, unless they take several panels at once.
+      constexpr int panels = (Rows == 1 ? 9 : 4) / Cols;
+      for (; panels > 1 && column + panels * panel <= pass.end; column += panels * panel, b += panels * g.panel_step) {
+        gemm_tile<Math, Rows, Cols, panels>(pass, a, b, to, column, upcoming);
+      }
     }
-    for (; column < block.end; column += panel) gemm_tile<Math, Rows, Cols, 1>(g, a, row, column, prefetcher);
+    for (; column < pass.end; column += panel, b += g.panel_step)
+      gemm_tile<Math, Rows, Cols, 1>(pass, a, b, to, column, upcoming);
   }
   constexpr int shorter = Rows > 4 ? 4 : Rows - 1;
   if constexpr (shorter > 0) {
-    if (row < g.rows) gemm_block<Math, shorter, Cols>(g, cursor, row, {block.begin, block.end, prefetcher});
+    if (row < g.rows) gemm_block<Math, shorter, Cols>(pass, cursor, row, upcoming);
   }
 }
 
 template <class Math, int Rows, int Cols>
-void gemm(const Gemm& problem) {
+void gemm(const Gemm& g) {
+  using Sum = typename Math::Sum;
+  constexpr int64_t panel = int64_t{Cols} * Math::width;
+  constexpr int64_t b_size = sizeof(typename Math::B);
   static constexpr int64_t one_run = 0;
-  constexpr int64_t panel = Cols * Math::width;
-  Gemm g = problem;
-  if (g.segments == nullptr) g.segments = &one_run;
-  const int64_t width = g.block_panels < g.columns ? g.block_panels * panel : g.columns;
-  for (int64_t begin = 0; begin < g.columns; begin += width) {
-    const int64_t end = min(begin + width, g.columns);
-    const auto* b = static_cast<const typename Math::B*>(g.b);
-    Prefetcher prefetcher{reinterpret_cast<const char*>(b), 0};
-    if ((end < g.columns || g.b_continues) && g.b_step == panel) {
-      // Each pass of a tile over this block asks for its share of the next one.
-      const int64_t passes = (g.rows + Rows - 1) / Rows;
-      prefetcher = {reinterpret_cast<const char*>(b + (end + panel - 1) / panel * g.panel_step),
-                    min(2 * panel * int64_t{sizeof *b} / passes, 64)};
-    }
-    gemm_block<Math, Rows, Cols>(g, {static_cast<const typename Math::Sum*>(g.a)}, 0, {begin, end, prefetcher});
+  alignas(vector_bytes) static constexpr char zeros[9 * vector_bytes] = {};
+
+  const Ending& ending = *g.ending;
+  const int64_t* segments = g.segments != nullptr ? g.segments : &one_run;
+  const bool is_scaled = !std::is_integral_v<Sum> && ending.alpha != 1;
+  const bool starts_at_bias = ending.bias != nullptr && !is_scaled;
+  Pass pass{g,
+            segments,
+            segments + g.segment_count,
+            starts_at_bias ? static_cast<const char*>(ending.bias) + g.first_column * sizeof(Sum) : zeros,
+            starts_at_bias ? int64_t{sizeof(Sum)} : 0,
+            g.result == DType::int8       ? 1
+            : g.result == DType::bfloat16 ? 2
+                                          : int64_t{sizeof(Sum)},
+            is_scaled,
+            fits_registers(ending)};
+  const int64_t panels = min(g.block_panels, (g.columns + panel - 1) / panel);
+  const auto* a = static_cast<const Sum*>(g.a);
+  for (pass.b = static_cast<const char*>(g.b); pass.end < g.columns; pass.b += panels * g.panel_step * b_size) {
+    pass.begin = pass.end;
+    pass.end = min(pass.begin + panels * panel, g.columns);
+    // Each pass of a tile over this block asks for its share of the next one.
+    const bool has_next = (pass.end < g.columns || g.b_continues) && g.b_step == panel;
+    pass.upcoming_step = has_next ? min(2 * panel * b_size / ((g.rows + Rows - 1) / Rows), 64) : 0;
+    const char* upcoming =
+        has_next ? pass.b + (pass.end - pass.begin + panel - 1) / panel * g.panel_step * b_size : pass.b;
+    gemm_block<Math, Rows, Cols>(pass, {a, a, g.line}, 0, upcoming);
   }
 }
 

@@ -216,6 +216,7 @@ struct Kernels {
   /// Between float32 and bfloat16, and from 8-bit integers to int16. The column step is 1.
   void (*convert)(DType from_dtype, DType to_dtype, Matrix from, Plane out);
 
+  /// It may work in place.
   void (*softmax)(const Rows&);
   void (*layer_norm)(const Rows&, const float* gain, const float* bias, float epsilon);
   /// Reduces each row to one number, then multiplies by `factor`. A mean is a sum here.

@@ -88,6 +88,13 @@ void pack_pairs(int64_t width, Matrix from, int64_t depth, int64_t count, std::i
 }  // namespace
 
 void copy(int64_t element_size, Matrix from, Plane out) {
+  if (from.column_step == 1 && out.columns * element_size == 8) {
+    for (int64_t r = 0; r < out.rows; ++r) {
+      __builtin_memcpy(static_cast<char*>(out.data) + r * out.row_step * element_size,
+                       static_cast<const char*>(from.data) + r * from.row_step * element_size, 8);
+    }
+    return;
+  }
   if (from.column_step == 1 || out.columns == 1) {
     const int64_t bytes = out.columns * element_size;
     for (int64_t r = 0; r < out.rows; ++r) {

@@ -88,8 +88,8 @@ SAMPAN_INLINE void dot_rows(const T* matrix, int64_t step, const T* vector, int6
 }
 
 template <class T>
-void dot_all_rows(int64_t rows, int64_t depth, Matrix matrix, const void* vector, double alpha, void* out,
-                  int64_t out_step) {
+SAMPAN_TILE void dot_all_rows(int64_t rows, int64_t depth, Matrix matrix, const void* vector, double alpha, void* out,
+                              int64_t out_step) {
   const auto dot = [&]<int Count>(int64_t r, std::integral_constant<int, Count>) {
     dot_rows<Count>(static_cast<const T*>(matrix.data) + r * matrix.row_step, matrix.row_step,
                     static_cast<const T*>(vector), depth, static_cast<T>(alpha), static_cast<T*>(out) + r * out_step,
@@ -108,25 +108,29 @@ void matrix_vector(DType dtype, int64_t rows, int64_t depth, Matrix matrix, cons
                                                                          out_step);
 }
 
-void softmax(const Rows& rows) {
+SAMPAN_TILE void softmax(const Rows& rows) {
   for (int64_t r = 0; r < rows.count; ++r) {
     const float* in = rows.in + r * rows.in_step;
     float* out = rows.out + r * rows.out_step;
     // A NaN may be lost here; it comes back through its own term of the sum.
     const Floats largest =
         fold_row(rows.length, -infinity, elements_of(in), [](Floats a, Floats b) { return at_least(a, b); });
-    const auto term = [&](int64_t i, auto count) SAMPAN_INLINE_LAMBDA {
-      const Floats e = exp_of_non_positive(load_first(in + i, count) - largest);
-      store_first(out + i, e, count);
-      return e;
-    };
-    const Floats factor = 1.0F / fold_row(rows.length, 0, term, plus);
+    int64_t done = 0;
+    for (; done + wide_lanes <= rows.length; done += wide_lanes) {
+      __builtin_prefetch(in + rows.in_step + done, 0, 2);
+      __builtin_prefetch(in + rows.in_step + done + wide_lanes / 2, 0, 2);
+      store_wide(out + done, exp_of_non_positive(load_wide(in + done) - largest));
+    }
+    for_each_vector(rows.length - done, [&](int64_t i, auto count) {
+      store_first(out + done + i, exp_of_non_positive(load_first(in + done + i, count) - largest), count);
+    });
+    const Floats factor = 1.0F / fold_row(rows.length, 0, elements_of(out), plus);
     for_each_vector(rows.length,
                     [&](int64_t i, auto count) { store_first(out + i, load_first(out + i, count) * factor, count); });
   }
 }
 
-void layer_norm(const Rows& rows, const float* gain, const float* bias, float epsilon) {
+SAMPAN_TILE void layer_norm(const Rows& rows, const float* gain, const float* bias, float epsilon) {
   const auto length = static_cast<float>(rows.length);
   for (int64_t r = 0; r < rows.count; ++r) {
     const float* in = rows.in + r * rows.in_step;
@@ -143,7 +147,7 @@ void layer_norm(const Rows& rows, const float* gain, const float* bias, float ep
   }
 }
 
-void reduce_along_rows(ir::Reduction reduction, const Rows& rows, float factor) {
+SAMPAN_TILE void reduce_along_rows(ir::Reduction reduction, const Rows& rows, float factor) {
   with_reduction(reduction, [&](float neutral, auto combine) {
     for (int64_t r = 0; r < rows.count; ++r) {
       rows.out[r * rows.out_step] =
@@ -152,7 +156,7 @@ void reduce_along_rows(ir::Reduction reduction, const Rows& rows, float factor) 
   });
 }
 
-void reduce_across_rows(ir::Reduction reduction, const Rows& rows, float factor) {
+SAMPAN_TILE void reduce_across_rows(ir::Reduction reduction, const Rows& rows, float factor) {
   with_reduction(reduction, [&](float neutral, auto combine) {
     constexpr std::integral_constant<int, lanes> whole;
     int64_t c = 0;

@@ -4,26 +4,47 @@
 namespace sampan::cpu::SAMPAN_ISA {
 namespace {
 
-/// Input rows are combined into the output row one at a time, so each is read once from left to right.
+/// A tall window is pooled a few input rows at a time, each pass going on from the output row.
 template <class Combine>
-void pool(const RowResampling<Span>& row, float neutral, bool is_weighted, Combine combine) {
-  const int64_t last = max(row.y.begin, row.y.end - 1);
-  for (int64_t y = row.y.begin; y <= last; ++y) {
-    const bool has_input = y < row.y.end;
-    const float* in = has_input ? row_of(row.in, y) : nullptr;
-    const int64_t pixel_step = row.in.pixel_step;
+SAMPAN_TILE void pool(const RowResampling<Span>& row, float neutral, bool is_weighted, Combine combine) {
+  constexpr int64_t most_rows = 16;
+  const int64_t pixel_step = row.in.pixel_step;
+  int64_t top = row.y.begin;
+  do {
+    const int64_t height = min(row.y.end - top, most_rows);
+    const float* in[most_rows];
+    for (int64_t y = 0; y < height; ++y) in[y] = row_of(row.in, top + y);
+    const bool is_first = top == row.y.begin;
+    top += height;
     for (int64_t x = 0; x < row.width; ++x) {
-      const int64_t begin = row.x[x].begin;
-      const int64_t end = has_input ? row.x[x].end : begin;
-      const float weight = is_weighted && y == last ? row.y.weight * row.x[x].weight : 1;
+      const int64_t begin = row.x[x].begin * pixel_step;
+      const int64_t columns = row.x[x].end - row.x[x].begin;
+      const float weight = is_weighted && top == row.y.end ? row.y.weight * row.x[x].weight : 1;
       float* out = row.out + x * row.out_step;
-      for_each_vector(row.channels, [&](int64_t c, auto count) SAMPAN_INLINE_LAMBDA {
-        Floats total = y == row.y.begin ? splat(neutral) : load_first(out + c, count);
-        for (int64_t at = begin; at < end; ++at) total = combine(total, load_first(in + at * pixel_step + c, count));
-        store_first(out + c, is_weighted ? total * weight : total, count);
-      });
+      const auto pool_channels = [&]<int Vectors>(int64_t c, auto count, std::integral_constant<int, Vectors>) {
+        Floats total[Vectors];
+        unroll<Vectors>(
+            [&](int v) { total[v] = is_first ? splat(neutral) : load_first(out + c + int64_t{v} * lanes, count); });
+        for (int64_t y = 0; y < height; ++y) {
+          const float* pixel = in[y] + begin + c;
+          for (int64_t i = 0; i < columns; ++i, pixel += pixel_step) {
+            unroll<Vectors>(
+                [&](int v) { total[v] = combine(total[v], load_first(pixel + int64_t{v} * lanes, count)); });
+          }
+        }
+        unroll<Vectors>([&](int v) {
+          store_first(out + c + int64_t{v} * lanes, is_weighted ? total[v] * weight : total[v], count);
+        });
+      };
+      constexpr int together = 3;
+      int64_t c = 0;
+      for (; c + int64_t{together} * lanes <= row.channels; c += int64_t{together} * lanes) {
+        pool_channels(c, std::integral_constant<int, lanes>(), std::integral_constant<int, together>());
+      }
+      for_each_vector(row.channels - c,
+                      [&](int64_t i, auto count) { pool_channels(c + i, count, std::integral_constant<int, 1>()); });
     }
-  }
+  } while (top < row.y.end);
 }
 
 SAMPAN_INLINE Floats blend(Floats below, Floats above, float weight) {

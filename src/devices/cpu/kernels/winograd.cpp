@@ -48,7 +48,8 @@ SAMPAN_INLINE void from_points(Floats (&m)[6]) {
 
 /// `rows` point at the tile's first column, or are null outside the picture. Columns in [begin, end) are inside.
 template <int Points, bool AtEdge>
-void input_tile(const WinogradBlock& block, const float* const* rows, int64_t begin, int64_t end, float* out) {
+SAMPAN_TILE void input_tile(const WinogradBlock& block, const float* const* rows, int64_t begin, int64_t end,
+                            float* out) {
   const int64_t step = block.image.pixel_step;
   const int64_t point_step = block.point_step;
   const int64_t channels = block.channels;
@@ -60,6 +61,10 @@ void input_tile(const WinogradBlock& block, const float* const* rows, int64_t be
       Floats d[Points];
       unroll<Points>([&](int x) {
         d[x] = !AtEdge || (rows[y] != nullptr && x >= begin && x < end) ? load(rows[y] + x * step + c) : Floats{};
+      });
+      // The next tile's new pixels follow this one's, and are asked for a little with each vector.
+      unroll<((Points - 2) * lanes + 15) / 16>([&](int line) {
+        __builtin_prefetch(rows[y] + Points * step + next * (Points - 2) + int64_t{line} * 16, 0, 2);
       });
       to_points(d);
       unroll<Points>([&](int x) { across[x][y] = d[x]; });
@@ -94,7 +99,7 @@ void transform_input(const WinogradBlock& block, int64_t top_pad, int64_t left_p
 }
 
 template <int Size>
-void transform_output(const WinogradBlock& block, const Ending& ending, const Image& residual) {
+SAMPAN_TILE void transform_output(const WinogradBlock& block, const Ending& ending, const Image& residual) {
   constexpr int points = Size + 2;
   const int64_t point_step = block.point_step;
   const int64_t channels = block.channels;

@@ -1,4 +1,3 @@
-#include "base/machine.h"
 #include "devices/cpu/layout.h"
 #include "devices/cpu/operators/convolver.h"
 
@@ -6,6 +5,7 @@ namespace sampan::cpu {
 namespace {
 
 constexpr int64_t least_band_elements = 2048;
+constexpr int64_t most_window_bytes = 24 << 10;
 
 class DepthwiseConvolver final : public Convolver {
  public:
@@ -23,10 +23,10 @@ class DepthwiseConvolver final : public Convolver {
     problem.ending = ending_.get();
 
     Task task = image_task(binder, in, rows_of(problem.y), views);
-    task.granule = granule_for(least_band_elements, problem.channels * problem.width);
-    // When a window's rows outgrow the cache, only a taller band reads each of them once.
+    // When a window's rows outgrow the level-1 cache, only a taller band reads each of them once.
     const int64_t window_bytes = problem.y.kernel * problem.x.size * problem.channels * in.element_size();
-    if (window_bytes > static_cast<int64_t>(l2_cache_bytes() / 2)) task.granule = std::max<int64_t>(task.granule, 4);
+    task.granule = std::max<int64_t>(granule_for(least_band_elements, problem.channels * problem.width),
+                                     window_bytes > most_window_bytes ? 4 / std::min<int64_t>(problem.y.stride, 4) : 1);
     task.run = [problem, kernel = binder.kernels().depthwise, from = ImageSteps(in), to = ImageSteps(views.out),
                 residual =
                     views.residual ? std::optional(ImageSteps(*views.residual)) : std::nullopt](const Part& part) {

@@ -38,7 +38,9 @@ void bind_softmax(Binder& binder) {
   Axes order = given.order();
   std::ranges::stable_partition(order, [&](int other) { return other != axis; });
   const View in = dense(binder, given, order);
-  binder.add(row_task("softmax", in, binder.dense_result(order), in.shape[axis], 1.5,
+  const View out = binder.is_disposable(in, 0) ? in : binder.dense_result(order);
+  binder.alias(out);
+  binder.add(row_task("softmax", in, out, in.shape[axis], 1.5,
                       [softmax = binder.kernels().softmax](const Rows& rows, const Part&) { softmax(rows); }));
 }
 

@@ -1,21 +1,26 @@
 // Vector versions of the elementary functions. The polynomials are minimax fits, good to about 2e-7. NaN stays NaN.
+// V is Floats or a Lockstep of them, with the same bits either way.
 #pragma once
 
-#include "devices/cpu/simd/vector.h"
+#include "devices/cpu/simd/lockstep.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
 
 /// c0 + c1 x + c2 x^2 + ...
-template <class... Rest>
-SAMPAN_INLINE Floats polynomial(Floats x, float c0, Rest... rest) {
+template <class V, class... Rest>
+SAMPAN_INLINE V polynomial(const V& x, float c0, float c1, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
-    return splat(c0);
+    return multiply_add(x, c1, c0);
   } else {
-    return fma(polynomial(x, rest...), x, splat(c0));
+    return multiply_add(polynomial(x, c1, rest...), x, c0);
   }
 }
 
-SAMPAN_INLINE Floats clamp(Floats x, float low, float high) { return at_most(at_least(x, splat(low)), splat(high)); }
+template <class V>
+SAMPAN_INLINE V clamp(const V& x, float low, float high) {
+  return each([=](Floats v) { return at_most(at_least(v, splat(low)), splat(high)); }, x);
+}
+
 SAMPAN_INLINE Floats abs(Floats x) { return bits_as<Floats>(bits_as<Ints>(x) & INT32_MAX); }
 SAMPAN_INLINE Floats with_sign_of(Floats magnitude, Floats x) {
   return bits_as<Floats>(bits_as<Ints>(magnitude) | (bits_as<Ints>(x) & INT32_MIN));
@@ -23,23 +28,38 @@ SAMPAN_INLINE Floats with_sign_of(Floats magnitude, Floats x) {
 
 /// Adding this to a small number rounds it to an integer n and leaves the biased exponent of 2^n in the low bits.
 constexpr float exponent_shifter = 0x1.8p23F + 127;
-SAMPAN_INLINE Floats shifted_to_power(Floats shifted) {
-  return bits_as<Floats>(bits_as<Vector<std::uint32_t>>(shifted) << 23);
+
+template <class V>
+SAMPAN_INLINE V times_power(const V& x, const V& shifted) {
+  return each([](Floats v, Floats n) { return v * bits_as<Floats>(bits_as<Vector<std::uint32_t>>(n) << 23); }, x,
+              shifted);
 }
 
 /// e^x / 2^Halvings, for x within [-88, 88] after the halving.
-template <int Halvings = 0>
-SAMPAN_INLINE Floats exp_in_range(Floats x) {
-  const Floats shifted = fma(x, splat(1.44269504F), splat(exponent_shifter - Halvings));
-  const Floats n = shifted - (exponent_shifter - Halvings);
-  const Floats r = fma(n, splat(2.12194440e-4F), fma(n, splat(-0.693359375F), x));  // x - n ln 2, in two parts
-  return polynomial(r, 1.0F, 0.999999707F, 0.499991491F, 0.166676365F, 0.0418979877F, 0.00829031783F) *
-         shifted_to_power(shifted);
+template <int Halvings = 0, class V>
+SAMPAN_INLINE V exp_in_range(const V& x) {
+  const V shifted = multiply_add(x, 1.44269504F, exponent_shifter - Halvings);
+  const V n = shifted - (exponent_shifter - Halvings);
+  const V r = multiply_add(n, 2.12194440e-4F, multiply_add(n, -0.693359375F, x));  // x - n ln 2, in two parts
+  return times_power(polynomial(r, 1.0F, 0.999999707F, 0.499991491F, 0.166676365F, 0.0418979877F, 0.00829031783F),
+                     shifted);
 }
 
-SAMPAN_INLINE Floats exp_of_non_positive(Floats x) { return exp_in_range(at_least(x, splat(-88.0F))); }
-SAMPAN_INLINE Floats exp(Floats x) { return exp_in_range<1>(clamp(x, -87.4F, 89.0F)) * 2.0F; }
-SAMPAN_INLINE Floats sigmoid(Floats x) { return 1.0F / (1.0F + exp_in_range(clamp(-x, -88.0F, 88.5F))); }
+template <class V>
+SAMPAN_INLINE V exp_of_non_positive(const V& x) {
+  return exp_in_range(each([](Floats v) { return at_least(v, splat(-88.0F)); }, x));
+}
+
+template <class V>
+SAMPAN_INLINE V exp(const V& x) {
+  return exp_in_range<1>(clamp(x, -87.4F, 89.0F)) * 2.0F;
+}
+
+/// x / (1 + e^-t)
+template <class X, class V>
+SAMPAN_INLINE V times_sigmoid(const X& x, const V& t) {
+  return x / (1.0F + exp_in_range(clamp(0.0F - t, -88.0F, 88.5F)));
+}
 
 /// With x = 2^n m and m within [sqrt(1/2), sqrt(2)], log m = 2 atanh((m - 1) / (m + 1)). Denormals count as zero.
 SAMPAN_INLINE Floats log(Floats x) {
@@ -62,27 +82,33 @@ SAMPAN_INLINE Floats tanh(Floats x) {
 constexpr float normal_tail_limit = 6.5F;
 
 /// The probability that a standard normal variable exceeds t, for t in [0, normal_tail_limit].
-SAMPAN_INLINE Floats normal_tail(Floats t) {
-  const Floats log2_tail = polynomial(t, -1.0F, -1.15112184F, -0.459041521F, -0.0530276588F, 0.00782350004F,
-                                      -0.000689340205F, 2.38614924e-05F);
-  const Floats shifted = log2_tail + exponent_shifter;
-  const Floats fraction = log2_tail - (shifted - exponent_shifter);
-  return polynomial(fraction, 1.0F, 0.693146978F, 0.24022242F, 0.0555073376F, 0.00967151801F, 0.00132647426F) *
-         shifted_to_power(shifted);
+template <class V>
+SAMPAN_INLINE V normal_tail(const V& t) {
+  const V log2_tail = polynomial(t, -1.0F, -1.15112184F, -0.459041521F, -0.0530276588F, 0.00782350004F,
+                                 -0.000689340205F, 2.38614924e-05F);
+  const V shifted = log2_tail + exponent_shifter;
+  const V fraction = log2_tail - (shifted - exponent_shifter);
+  return times_power(
+      polynomial(fraction, 1.0F, 0.693146978F, 0.24022242F, 0.0555073376F, 0.00967151801F, 0.00132647426F), shifted);
 }
 
 SAMPAN_INLINE Floats erf(Floats x) {
-  const Floats near_zero =
-      x * polynomial(x * x, 1.12837917F, -0.376126271F, 0.112836002F, -0.026854444F, 0.00518953411F, -0.000802082902F, 7.8890741e-05F);
+  const Floats near_zero = x * polynomial(x * x, 1.12837917F, -0.376126271F, 0.112836002F, -0.026854444F,
+                                          0.00518953411F, -0.000802082902F, 7.8890741e-05F);
   const Floats tail = normal_tail(at_most(abs(x) * 1.41421356F, splat(normal_tail_limit)));
   return abs(x) < 1.0F ? near_zero : with_sign_of(fma(tail, splat(-2.0F), splat(1.0F)), x);
 }
 
-SAMPAN_INLINE Floats gelu(Floats x) {
-  const Floats t = at_most(abs(x), splat(normal_tail_limit));
-  return fma(-t, normal_tail(t), at_least(x, Floats{}));
+template <class V>
+SAMPAN_INLINE V gelu(const V& x) {
+  const V t = each([](Floats v) { return at_most(abs(v), splat(normal_tail_limit)); }, x);
+  return each([](Floats v, Floats size, Floats tail) { return fma(-size, tail, at_least(v, Floats{})); }, x, t,
+              normal_tail(t));
 }
 
-SAMPAN_INLINE Floats gelu_tanh(Floats x) { return x * sigmoid(x * polynomial(x * x, 1.59576912F, 0.0713548163F)); }
+template <class V>
+SAMPAN_INLINE V gelu_tanh(const V& x) {
+  return times_sigmoid(x, x * polynomial(x * x, 1.59576912F, 0.0713548163F));
+}
 
 }  // namespace sampan::cpu::SAMPAN_ISA

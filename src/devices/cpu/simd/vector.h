@@ -22,8 +22,9 @@
 #include <cstdint>
 #include <utility>
 
-// Flattening inlines the lambdas that are passed in, early enough for arrays of vectors to become registers.
-#define SAMPAN_INLINE [[gnu::always_inline, gnu::flatten]] inline
+#define SAMPAN_INLINE [[gnu::always_inline]] inline
+// For functions that hold a tile: with every lambda inlined early, their arrays of vectors become registers.
+#define SAMPAN_TILE [[gnu::noinline, gnu::flatten]]
 #define SAMPAN_INLINE_LAMBDA __attribute__((always_inline))
 
 #if defined(__AVX512F__) || defined(SAMPAN_EMULATE_AVX512)
@@ -174,6 +175,25 @@ SAMPAN_INLINE Floats fma(Floats a, Floats b, Floats c) { return a * b + c; }
 SAMPAN_INLINE Doubles fma(Doubles a, Doubles b, Doubles c) { return a * b + c; }
 #endif
 
+/// Pins a vector to a register at this point, so that the compiler neither loads it again at each use nor regroups the
+/// sums that it is part of.
+template <class V>
+SAMPAN_INLINE V pinned(V value) {
+#if defined(__aarch64__)
+  asm("" : "+w"(value));
+#elif !defined(SAMPAN_EMULATE_AVX512)
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
+/// Keeps a walking pointer from becoming a table of addresses that does not fit the registers.
+template <class T>
+SAMPAN_INLINE T* pinned(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 /// Each lane of `a` and `b` holds two int16; adds both products to that lane of `c`, wrapping around.
 SAMPAN_INLINE Ints fma(Ints a, Ints b, Ints c) {
   using Words = Vector<std::uint32_t>;
@@ -190,20 +210,7 @@ SAMPAN_INLINE Ints fma(Ints a, Ints b, Ints c) {
   using Register = Vector<long long>;
   const auto products = SAMPAN_X86(madd_epi16)(bits_as<Register>(a), bits_as<Register>(b));
 #endif
-  return bits_as<Ints>(bits_as<Words>(products) + bits_as<Words>(c));
-}
-
-/// Stops the compiler from loading `value` again at each use, and from turning a walking pointer into a table of
-/// addresses that no longer fits the registers.
-template <class T, class V>
-SAMPAN_INLINE void keep_in_register(const T*& pointer, [[maybe_unused]] V& value) {
-#if defined(SAMPAN_EMULATE_AVX512)
-  asm("" : "+r"(pointer));
-#elif defined(__x86_64__)
-  asm("" : "+r"(pointer), "+v"(value));
-#else
-  asm("" : "+r"(pointer), "+w"(value));
-#endif
+  return pinned(bits_as<Ints>(bits_as<Words>(products) + bits_as<Words>(c)));
 }
 
 /// Whichever is larger, or NaN if either is.
@@ -215,6 +222,13 @@ template <class V>
 SAMPAN_INLINE V minimum(V a, V b) {
   return (a < b) | (a != a) ? a : b;  // NOLINT(misc-redundant-expression): true for NaN
 }
+
+#ifdef __x86_64__
+SAMPAN_INLINE Floats maximum(Floats a, Floats b) {
+  return bits_as<Floats>(bits_as<Ints>(at_least(a, b)) |
+                         (b != b));  // NOLINT(misc-redundant-expression): all ones for NaN
+}
+#endif
 
 /// Combines all lanes, always in the same order, and gives the result in every lane.
 template <int Distance = -1, class V, class Combine>

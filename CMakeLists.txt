@@ -3,6 +3,7 @@ project(sampan VERSION 0.1.0 LANGUAGES CXX)
 
 option(SAMPAN_PYTHON "Build the Python module" OFF)
 option(SAMPAN_TESTS "Build the C++ tests" OFF)
+option(SAMPAN_UNITY "Compile each folder as one unit" ON)
 option(SAMPAN_WARNINGS_AS_ERRORS "Stop at the first warning" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -27,6 +28,17 @@ function(sampan_target target)
                          -ffp-contract=off -fopenmp-simd $<$<BOOL:${SAMPAN_WARNINGS_AS_ERRORS}>:-Werror>)
 endfunction()
 
+# Compiles each folder as one unit, which takes a third of the time. Names in unnamed namespaces must differ within it.
+function(sampan_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${SAMPAN_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(source ${ARGN})
+    get_filename_component(folder ${source} DIRECTORY)
+    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/devices/cpu/kernels/")
 add_library(sampan STATIC ${sources})
@@ -36,8 +48,7 @@ target_compile_features(sampan PUBLIC cxx_std_20)
 target_compile_definitions(sampan PRIVATE SAMPAN_VERSION="${PROJECT_VERSION}")
 target_include_directories(sampan INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(sampan PUBLIC Threads::Threads PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
-target_precompile_headers(sampan PRIVATE <algorithm> <array> <charconv> <cmath> <filesystem> <functional> <list> <map> <memory>
-                          <mutex> <optional> <span> <string> <unordered_map> <unordered_set> <variant> <vector>)
+sampan_unity(sampan ${sources})
 include(cmake/Kernels.cmake)
 
 if(SAMPAN_PYTHON)

@@ -16,8 +16,9 @@ Call prepare_sampan(const Problem& p, Data& data, int threads) {
   };
   const int64_t y_rows = p.transpose_y ? p.n : p.k;
   const int64_t y_columns = p.transpose_y ? p.k : p.n;
-  std::vector inputs{data.x.reshaped(shape(p.m, p.k, p.heads_inside)),
-                     data.y.reshaped(p.has_one_y() ? Shape{y_rows, y_columns} : shape(y_rows, y_columns, p.heads_inside))};
+  std::vector inputs{
+      data.x.reshaped(shape(p.m, p.k, p.heads_inside)),
+      data.y.reshaped(p.has_one_y() ? Shape{y_rows, y_columns} : shape(y_rows, y_columns, p.heads_inside))};
   sampan::OpAttributes attributes{{"transpose_Y", p.transpose_y}, {"force_fp32_output", data.x.dtype() == DType::int8}};
   const auto fuse = [&](const std::string& side, const Shape& reshape) {
     attributes["fused_reshape_" + side] = reshape;
@@ -28,7 +29,8 @@ Call prepare_sampan(const Problem& p, Data& data, int threads) {
 
   sampan::Graph graph;
   const sampan::Variable x = graph.input("x", inputs[0].dtype(), inputs[0].shape());
-  const sampan::Variable y = p.y_is_stored ? graph.constant(inputs[1]) : graph.input("y", inputs[1].dtype(), inputs[1].shape());
+  const sampan::Variable y =
+      p.y_is_stored ? graph.constant(inputs[1]) : graph.input("y", inputs[1].dtype(), inputs[1].shape());
   if (p.y_is_stored) inputs.pop_back();
   graph.output(graph.add_paddle_op("matmul", {{"X", {x}}, {"Y", {y}}}, attributes)[0]);
   std::vector outputs{data.out.reshaped(shape(p.m, p.n, p.heads_outside))};
@@ -48,7 +50,12 @@ Call prepare_onednn(const Problem& p, Data& data, int) {
     }
     using Type = memory::data_type;
     const DType d = tensor.dtype();
-    return memory::desc(dims, d == DType::int8 ? Type::s8 : d == DType::bfloat16 ? Type::bf16 : d == DType::float32 ? Type::f32 : Type::f64, strides);
+    return memory::desc(dims,
+                        d == DType::int8       ? Type::s8
+                        : d == DType::bfloat16 ? Type::bf16
+                        : d == DType::float32  ? Type::f32
+                                               : Type::f64,
+                        strides);
   };
   const int64_t batch = p.batch > 1 && !p.has_one_y() ? p.batch : 0;
   const int64_t heads = p.heads > 1 && !p.has_one_y() ? p.heads : 0;
@@ -67,8 +74,11 @@ Call prepare_onednn(const Problem& p, Data& data, int) {
       y = packed;
     }
     const std::unordered_map<int, memory> arguments{{DNNL_ARG_SRC, x}, {DNNL_ARG_WEIGHTS, y}, {DNNL_ARG_DST, out}};
-    const std::vector<dnnl_exec_arg_t> raw{{DNNL_ARG_SRC, x.get()}, {DNNL_ARG_WEIGHTS, y.get()}, {DNNL_ARG_DST, out.get()}};
-    return [primitive = dnnl::matmul(plan), engine, stream, arguments, raw] { dnnl_primitive_execute(primitive.get(), stream.get(), 3, raw.data()); };
+    const std::vector<dnnl_exec_arg_t> raw{
+        {DNNL_ARG_SRC, x.get()}, {DNNL_ARG_WEIGHTS, y.get()}, {DNNL_ARG_DST, out.get()}};
+    return [primitive = dnnl::matmul(plan), engine, stream, arguments, raw] {
+      dnnl_primitive_execute(primitive.get(), stream.get(), 3, raw.data());
+    };
   } catch (const dnnl::error& error) {
     if (error.status == dnnl_unimplemented) return nullptr;
     throw;
@@ -81,15 +91,17 @@ template <class T, auto Gemm, auto Gemv>
 Call blas_call(const Problem& p, Data& data) {
   const bool merged = p.has_one_y();
   const auto rows = static_cast<blasint>(merged ? p.batch * p.heads * p.m : p.m);
-  return [=, a = p.x_strides(), b = p.y_strides(), c = p.out_strides(), x = data.x.values<T>().data(), y = data.y.values<T>().data(),
-          out = data.out.values<T>().data(), n = static_cast<blasint>(p.n), k = static_cast<blasint>(p.k)] {
+  return [=, a = p.x_strides(), b = p.y_strides(), c = p.out_strides(), x = data.x.values<T>().data(),
+          y = data.y.values<T>().data(), out = data.out.values<T>().data(), n = static_cast<blasint>(p.n),
+          k = static_cast<blasint>(p.k)] {
     const auto ldb = static_cast<blasint>(p.transpose_y ? b[3] : b[2]);
     if (merged && rows == 1 && !p.transpose_y) return Gemv(CblasRowMajor, CblasTrans, k, n, 1, y, ldb, x, 1, 0, out, 1);
     if (merged && n == 1) return Gemv(CblasRowMajor, CblasNoTrans, rows, k, 1, x, k, y, 1, 0, out, 1);
     for (int64_t i = 0; i < (merged ? 1 : p.batch); ++i) {
       for (int64_t j = 0; j < (merged ? 1 : p.heads); ++j) {
-        Gemm(CblasRowMajor, CblasNoTrans, p.transpose_y ? CblasTrans : CblasNoTrans, rows, n, k, 1, x + i * a[0] + j * a[1], static_cast<blasint>(a[2]),
-             y + i * b[0] + j * b[1], ldb, 0, out + i * c[0] + j * c[1], static_cast<blasint>(c[2]));
+        Gemm(CblasRowMajor, CblasNoTrans, p.transpose_y ? CblasTrans : CblasNoTrans, rows, n, k, 1,
+             x + i * a[0] + j * a[1], static_cast<blasint>(a[2]), y + i * b[0] + j * b[1], ldb, 0,
+             out + i * c[0] + j * c[1], static_cast<blasint>(c[2]));
       }
     }
   };

@@ -60,7 +60,9 @@ bool is_right(const Problem& p, const Data& data) {
   const auto below = [&](int64_t end) { return static_cast<int64_t>(random() % end); };
   for (int sample = 0; sample < 200; ++sample) {
     const int64_t batch = below(p.batch), head = below(p.heads), row = below(p.m), column = below(p.n);
-    const auto at = [&](const Problem::Strides& s, int64_t i, int64_t j) { return batch * s[0] + head * s[1] + i * s[2] + j * s[3]; };
+    const auto at = [&](const Problem::Strides& s, int64_t i, int64_t j) {
+      return batch * s[0] + head * s[1] + i * s[2] + j * s[3];
+    };
     double sum = 0;
     for (int64_t k = 0; k < p.k; ++k) sum += x[at(p.x_strides(), row, k)] * y[at(p.y_strides(), k, column)];
     const double slack = data.out.dtype() == DType::bfloat16 ? std::abs(sum) / 128 : 0;
@@ -85,7 +87,8 @@ double seconds_per_call(const Call& call) {
 }
 
 int run(const std::string& engine, DType dtype, int threads) {
-  const std::map<std::string, decltype(&prepare_sampan)> engines{{"sampan", prepare_sampan}, {"onednn", prepare_onednn}, {"openblas", prepare_openblas}};
+  const std::map<std::string, decltype(&prepare_sampan)> engines{
+      {"sampan", prepare_sampan}, {"onednn", prepare_onednn}, {"openblas", prepare_openblas}};
   for (const Problem& p : problems()) {
     const int64_t count = p.batch * p.heads;
     Data data{draw(dtype, count * p.m * p.k), draw(dtype, (p.has_one_y() ? 1 : count) * p.k * p.n),
@@ -97,7 +100,8 @@ int run(const std::string& engine, DType dtype, int threads) {
       std::cerr << engine << " gets " << p.name << " wrong\n";
       return 1;
     }
-    std::cout << p.group << '\t' << p.name << '\t' << 2 * count * p.m * p.k * p.n << '\t' << seconds_per_call(call) << '\n';
+    std::cout << p.group << '\t' << p.name << '\t' << 2 * count * p.m * p.k * p.n << '\t' << seconds_per_call(call)
+              << '\n';
   }
   return 0;
 }

@@ -12,13 +12,14 @@ namespace bench {
 
 using std::int64_t;
 
-/// x is [batch, heads, m, k], y is [batch, heads, k, n] and the result [batch, heads, m, n], as these flags lay them out.
+/// x is [batch, heads, m, k], y is [batch, heads, k, n] and the result [batch, heads, m, n], as these flags lay them
+/// out.
 struct Problem {
   std::string group;
   std::string name;
   int64_t batch, heads, m, k, n;
-  bool y_is_stored = false;    ///< one matrix for all, which an engine may pack beforehand
-  bool y_is_shared = false;    ///< one matrix for all, fed on each call
+  bool y_is_stored = false;  ///< one matrix for all, which an engine may pack beforehand
+  bool y_is_shared = false;  ///< one matrix for all, fed on each call
   bool transpose_y = false;
   bool heads_inside = false;   ///< x and y are [batch, rows, heads * columns]
   bool heads_outside = false;  ///< so is the result

@@ -28,7 +28,19 @@ struct BFloat16 {
 /// NumPy's name for the type, such as "float32" or "bool".
 std::string_view to_string(DType dtype);
 std::optional<DType> parse_dtype(std::string_view name);
-std::size_t size_of(DType dtype);
+
+constexpr std::size_t size_of(DType dtype) {
+  switch (dtype) {
+    case DType::int64:
+    case DType::float64: return 8;
+    case DType::int32:
+    case DType::float32: return 4;
+    case DType::int16:
+    case DType::float16:
+    case DType::bfloat16: return 2;
+    default: return 1;
+  }
+}
 
 constexpr bool is_float(DType dtype) { return dtype >= DType::float16; }
 constexpr bool is_integer(DType dtype) { return dtype != DType::boolean && !is_float(dtype); }

@@ -75,6 +75,9 @@ class Model {
   /// Takes the inputs in the order of `inputs()` and returns new tensors in the order of `outputs()`.
   std::vector<Tensor> run(const std::vector<Tensor>& inputs, const RunOptions& options = {}) const;
   std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs, const RunOptions& options = {}) const;
+  /// Writes into the caller's tensors, so that a model without data-dependent sizes allocates nothing. They must have
+  /// the dtypes and shapes that `run` would return, and overlap neither each other nor the inputs.
+  void run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunOptions& options = {}) const;
   /// Lets `run({a, b})` mean a list.
   std::vector<Tensor> run(std::initializer_list<Tensor> inputs, const RunOptions& options = {}) const {
     return run(std::vector<Tensor>(inputs), options);

@@ -1,12 +1,12 @@
 #include "sampan/model.h"
 
+#include <chrono>
+
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
-
-#include <chrono>
 
 #include "arrays.h"
 #include "bindings.h"

@@ -7,21 +7,8 @@
 namespace sampan {
 namespace {
 
-struct Description {
-  std::string_view name;
-  std::size_t bytes;
-};
-
-constexpr std::array<Description, 10> descriptions{{{"bool", 1},
-                                                    {"int8", 1},
-                                                    {"uint8", 1},
-                                                    {"int16", 2},
-                                                    {"int32", 4},
-                                                    {"int64", 8},
-                                                    {"float16", 2},
-                                                    {"bfloat16", 2},
-                                                    {"float32", 4},
-                                                    {"float64", 8}}};
+constexpr std::array<std::string_view, 10> dtype_names{"bool",  "int8",    "uint8",    "int16",   "int32",
+                                                       "int64", "float16", "bfloat16", "float32", "float64"};
 
 /// `value` without its lowest `count` bits, rounded to nearest with ties to even.
 std::uint32_t drop_bits(std::uint32_t value, int count) {
@@ -38,13 +25,11 @@ std::uint32_t half_magnitude(float magnitude) {
 
 }  // namespace
 
-std::string_view to_string(DType dtype) { return descriptions.at(static_cast<std::size_t>(dtype)).name; }
-
-std::size_t size_of(DType dtype) { return descriptions.at(static_cast<std::size_t>(dtype)).bytes; }
+std::string_view to_string(DType dtype) { return dtype_names.at(static_cast<std::size_t>(dtype)); }
 
 std::optional<DType> parse_dtype(std::string_view name) {
-  for (std::size_t i = 0; i < descriptions.size(); ++i) {
-    if (descriptions[i].name == name) return static_cast<DType>(i);
+  for (std::size_t i = 0; i < dtype_names.size(); ++i) {
+    if (dtype_names[i] == name) return static_cast<DType>(i);
   }
   return std::nullopt;
 }

@@ -44,9 +44,11 @@ bool spin_until(Ready ready) {
   }
 }
 
+}  // namespace
+
 /// The unclaimed tasks of one thread, as two 32-bit bounds in one word. Its owner takes from the front, others from
 /// the back. A job is not over while a claimed task runs, so a claim always belongs to the current job.
-class alignas(cache_line) Queue {
+class alignas(cache_line) TaskQueue {
  public:
   void fill(Range tasks) {
     bounds_.store(static_cast<std::uint64_t>(tasks.begin << 32 | tasks.end), std::memory_order_release);
@@ -66,8 +68,6 @@ class alignas(cache_line) Queue {
  private:
   std::atomic<std::uint64_t> bounds_{0};
 };
-
-}  // namespace
 
 class ThreadPool::Team {
  public:
@@ -150,7 +150,7 @@ class ThreadPool::Team {
   }
 
   const int born_ = fork_count();
-  std::vector<Queue> queues_;
+  std::vector<TaskQueue> queues_;
   std::vector<std::thread> workers_;
   bool started_ = false;
   std::atomic<bool> busy_{false};

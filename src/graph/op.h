@@ -47,10 +47,8 @@ enum class Use : std::uint8_t {
 class Op {
  public:
   template <class T>
-  requires requires(const T& op, Types operands) {
-    op.infer(operands);
-  } &&(!std::is_same_v<T, Op>)Op(T op) : self_(std::make_shared<const Holder<T>>(std::move(op))) {
-  }
+    requires requires(const T& op, Types operands) { op.infer(operands); } && (!std::is_same_v<T, Op>)
+  Op(T op) : self_(std::make_shared<const Holder<T>>(std::move(op))) {}
 
   std::string_view name() const { return self_->name(); }
   Attributes attributes() const { return self_->attributes(); }

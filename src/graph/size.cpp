@@ -4,7 +4,7 @@
 #include <atomic>
 
 namespace sampan::ir {
-namespace {
+namespace algebra {
 
 enum class Function : std::uint8_t { symbol, signed_symbol, floor_div, min, max, broadcast };
 
@@ -35,7 +35,9 @@ int compare_lists(const List& a, const List& b, Compare compare) {
   return 0;
 }
 
-}  // namespace
+}  // namespace algebra
+
+using algebra::Atom, algebra::compare_lists, algebra::Factors, algebra::Function, algebra::max_weight, algebra::order;
 
 struct Size::Term {
   int64_t coefficient;

@@ -11,13 +11,13 @@
 namespace sampan::ir {
 namespace {
 
-using F = BinaryFunction;
+using B = BinaryFunction;
 using Bits = std::uint64_t;  // integer arithmetic wraps around
 
 enum class Symmetry : std::uint8_t { ordered, commutative };
 enum class Result : std::uint8_t { number, truth };
 
-struct Definition {
+struct BinaryDefinition {
   BinaryFunction function;
   std::string_view name;
   Symmetry symmetry;
@@ -67,7 +67,7 @@ int64_t integer_power(int64_t x, int64_t y) {
 }
 
 template <class Function>
-constexpr Definition on_both(F function, std::string_view name, Symmetry symmetry, Result result, Function) {
+constexpr BinaryDefinition on_both(B function, std::string_view name, Symmetry symmetry, Result result, Function) {
   return {function,
           name,
           symmetry,
@@ -76,48 +76,50 @@ constexpr Definition on_both(F function, std::string_view name, Symmetry symmetr
           [](int64_t x, int64_t y) -> int64_t { return Function()(x, y); }};
 }
 
-using enum Symmetry;
-using enum Result;
+constexpr Symmetry ordered = Symmetry::ordered, commutative = Symmetry::commutative;
+constexpr Result numeric = Result::number, truth = Result::truth;
 
 // clang-format off
-constexpr Definition definitions[] = {
-    {F::add, "add", commutative, number, [](double x, double y) { return x + y; }, wrapping_add},
-    {F::subtract, "subtract", ordered, number, [](double x, double y) { return x - y; }, wrapping_subtract},
-    {F::multiply, "multiply", commutative, number, [](double x, double y) { return x * y; }, wrapping_multiply},
-    {F::divide, "divide", ordered, number, [](double x, double y) { return x / y; }, truncating_divide},
-    {F::floor_divide, "floor_divide", ordered, number, [](double x, double y) { return std::floor(x / y); },
+constexpr BinaryDefinition binary_definitions[] = {
+    {B::add, "add", commutative, numeric, [](double x, double y) { return x + y; }, wrapping_add},
+    {B::subtract, "subtract", ordered, numeric, [](double x, double y) { return x - y; }, wrapping_subtract},
+    {B::multiply, "multiply", commutative, numeric, [](double x, double y) { return x * y; }, wrapping_multiply},
+    {B::divide, "divide", ordered, numeric, [](double x, double y) { return x / y; }, truncating_divide},
+    {B::floor_divide, "floor_divide", ordered, numeric, [](double x, double y) { return std::floor(x / y); },
      flooring_divide},
-    {F::modulo, "modulo", ordered, number, real_modulo, integer_modulo},
-    {F::power, "power", ordered, number, [](double x, double y) { return std::pow(x, y); }, integer_power},
-    {F::maximum, "maximum", commutative, number, [](double x, double y) { return x > y || std::isnan(x) ? x : y; },
+    {B::modulo, "modulo", ordered, numeric, real_modulo, integer_modulo},
+    {B::power, "power", ordered, numeric, [](double x, double y) { return std::pow(x, y); }, integer_power},
+    {B::maximum, "maximum", commutative, numeric, [](double x, double y) { return x > y || std::isnan(x) ? x : y; },
      [](int64_t x, int64_t y) { return std::max(x, y); }},
-    {F::minimum, "minimum", commutative, number, [](double x, double y) { return x < y || std::isnan(x) ? x : y; },
+    {B::minimum, "minimum", commutative, numeric, [](double x, double y) { return x < y || std::isnan(x) ? x : y; },
      [](int64_t x, int64_t y) { return std::min(x, y); }},
-    on_both(F::equal, "equal", commutative, truth, std::equal_to()),
-    on_both(F::not_equal, "not_equal", commutative, truth, std::not_equal_to()),
-    on_both(F::less, "less", ordered, truth, std::less()),
-    on_both(F::less_equal, "less_equal", ordered, truth, std::less_equal()),
-    on_both(F::logical_and, "logical_and", commutative, truth, std::logical_and()),
-    on_both(F::logical_or, "logical_or", commutative, truth, std::logical_or()),
-    on_both(F::logical_xor, "logical_xor", commutative, truth, [](auto x, auto y) { return (x != 0) != (y != 0); }),
-    {F::remainder, "remainder", ordered, number, [](double x, double y) { return std::fmod(x, y); }, integer_remainder},
-    {F::atan2, "atan2", ordered, number, [](double x, double y) { return std::atan2(x, y); }, nullptr},
-    {F::bitwise_and, "bitwise_and", commutative, number, nullptr, [](int64_t x, int64_t y) { return x & y; }},
-    {F::bitwise_or, "bitwise_or", commutative, number, nullptr, [](int64_t x, int64_t y) { return x | y; }},
-    {F::bitwise_xor, "bitwise_xor", commutative, number, nullptr, [](int64_t x, int64_t y) { return x ^ y; }},
-    {F::shift_left, "shift_left", ordered, number, nullptr, shifted_left},
-    {F::shift_right, "shift_right", ordered, number, nullptr, shifted_right},
+    on_both(B::equal, "equal", commutative, truth, std::equal_to()),
+    on_both(B::not_equal, "not_equal", commutative, truth, std::not_equal_to()),
+    on_both(B::less, "less", ordered, truth, std::less()),
+    on_both(B::less_equal, "less_equal", ordered, truth, std::less_equal()),
+    on_both(B::logical_and, "logical_and", commutative, truth, std::logical_and()),
+    on_both(B::logical_or, "logical_or", commutative, truth, std::logical_or()),
+    on_both(B::logical_xor, "logical_xor", commutative, truth, [](auto x, auto y) { return (x != 0) != (y != 0); }),
+    {B::remainder, "remainder", ordered, numeric, [](double x, double y) { return std::fmod(x, y); }, integer_remainder},
+    {B::atan2, "atan2", ordered, numeric, [](double x, double y) { return std::atan2(x, y); }, nullptr},
+    {B::bitwise_and, "bitwise_and", commutative, numeric, nullptr, [](int64_t x, int64_t y) { return x & y; }},
+    {B::bitwise_or, "bitwise_or", commutative, numeric, nullptr, [](int64_t x, int64_t y) { return x | y; }},
+    {B::bitwise_xor, "bitwise_xor", commutative, numeric, nullptr, [](int64_t x, int64_t y) { return x ^ y; }},
+    {B::shift_left, "shift_left", ordered, numeric, nullptr, shifted_left},
+    {B::shift_right, "shift_right", ordered, numeric, nullptr, shifted_right},
 };
 // clang-format on
 
-constexpr bool in_enum_order() {
+constexpr bool binary_in_enum_order() {
   size_t position = 0;
-  return std::ranges::all_of(definitions,
-                             [&](const Definition& d) { return static_cast<size_t>(d.function) == position++; });
+  return std::ranges::all_of(binary_definitions,
+                             [&](const BinaryDefinition& d) { return static_cast<size_t>(d.function) == position++; });
 }
-static_assert(in_enum_order());
+static_assert(binary_in_enum_order());
 
-const Definition& definition(BinaryFunction function) { return definitions[static_cast<size_t>(function)]; }
+const BinaryDefinition& definition(BinaryFunction function) {
+  return binary_definitions[static_cast<size_t>(function)];
+}
 
 /// The function on symbolic sizes, where the algebra has it.
 std::optional<Size> on_sizes(BinaryFunction function, const Size& x, const Size& y) {
@@ -128,14 +130,14 @@ std::optional<Size> on_sizes(BinaryFunction function, const Size& x, const Size&
   if (is_huge(x) || is_huge(y)) return std::nullopt;
   const bool has_divisor = y != 0;
   switch (function) {
-    case F::add: return x + y;
-    case F::subtract: return x - y;
-    case F::multiply: return x * y;
-    case F::maximum: return max(x, y);
-    case F::minimum: return min(x, y);
-    case F::floor_divide: return has_divisor ? std::optional(floor_div(x, y)) : std::nullopt;
-    case F::modulo: return has_divisor ? std::optional(x - floor_div(x, y) * y) : std::nullopt;
-    case F::divide:
+    case B::add: return x + y;
+    case B::subtract: return x - y;
+    case B::multiply: return x * y;
+    case B::maximum: return max(x, y);
+    case B::minimum: return min(x, y);
+    case B::floor_divide: return has_divisor ? std::optional(floor_div(x, y)) : std::nullopt;
+    case B::modulo: return has_divisor ? std::optional(x - floor_div(x, y) * y) : std::nullopt;
+    case B::divide:
       return has_divisor && x.is_non_negative() && y.is_non_negative() ? std::optional(floor_div(x, y)) : std::nullopt;
     default: return std::nullopt;
   }
@@ -182,20 +184,20 @@ Value broadcast_grad(BinaryFunction function, const Backward& at) {
   const Value zero = scalar_like(dy, 0);
   const auto where_chosen = [&](Value is_chosen) { return select(is_chosen, dy, select(equal(x, y), dy * 0.5, zero)); };
   switch (function) {
-    case F::add: return dy;
-    case F::subtract: return is_left ? dy : -dy;
-    case F::multiply: return dy * other;
-    case F::divide: return is_left ? dy / y : -dy * at.y() / y;
-    case F::modulo: return is_left ? dy : -dy * binary(F::floor_divide, x, y);
-    case F::remainder: return is_left ? dy : -dy * unary(UnaryFunction::trunc, x / y);
-    case F::atan2: return (is_left ? dy : -dy) * other / (x * x + y * y);
-    case F::power:
+    case B::add: return dy;
+    case B::subtract: return is_left ? dy : -dy;
+    case B::multiply: return dy * other;
+    case B::divide: return is_left ? dy / y : -dy * at.y() / y;
+    case B::modulo: return is_left ? dy : -dy * binary(B::floor_divide, x, y);
+    case B::remainder: return is_left ? dy : -dy * unary(UnaryFunction::trunc, x / y);
+    case B::atan2: return (is_left ? dy : -dy) * other / (x * x + y * y);
+    case B::power:
       // Where the result is constant, the formulas would give 0 times infinity.
-      return is_left ? select(equal(y, zero), zero, dy * y * binary(F::power, x, y - 1))
+      return is_left ? select(equal(y, zero), zero, dy * y * binary(B::power, x, y - 1))
                      : select(equal(x, zero), zero, dy * at.y() * unary(UnaryFunction::log, x));
-    case F::maximum: return where_chosen(less(other, own));
-    case F::minimum: return where_chosen(less(own, other));
-    case F::floor_divide: return {};
+    case B::maximum: return where_chosen(less(other, own));
+    case B::minimum: return where_chosen(less(own, other));
+    case B::floor_divide: return {};
     default: fail<UnsupportedError>(at.node.label(), " has no gradient");
   }
 }

@@ -20,7 +20,7 @@ using Labels = std::string;
 
 constexpr std::string_view ellipsis = "...";
 
-struct Term {
+struct LabelledTerm {
   Value value;
   Labels labels;
 };
@@ -48,14 +48,14 @@ Labels parse(std::string_view part, size_t hidden) {
   return labels;
 }
 
-Value arranged(const Term& term, const Labels& wanted) {
+Value arranged(const LabelledTerm& term, const Labels& wanted) {
   Axes order;
   for (const char label : wanted) order.push_back(static_cast<int>(term.labels.find(label)));
   return is_identity(order) ? term.value : transpose(term.value, std::move(order));
 }
 
 /// Takes the diagonal of each pair of axes that have one label.
-Term without_repeats(Term term) {
+LabelledTerm without_repeats(LabelledTerm term) {
   for (auto axis = static_cast<int>(term.labels.size()) - 1; axis > 0; --axis) {
     const auto twin = static_cast<int>(term.labels.find(term.labels[axis]));
     if (twin == axis) continue;
@@ -69,7 +69,7 @@ Term without_repeats(Term term) {
 }
 
 /// Sums over the axes that are not among `needed`.
-Term summed(const Term& term, const Labels& needed) {
+LabelledTerm summed(const LabelledTerm& term, const Labels& needed) {
   Axes axes;
   for (const char label : without(term.labels, needed)) axes.push_back(static_cast<int>(term.labels.find(label)));
   return {reduce(Reduction::sum, term.value, axes, ReducedAxes::dropped), shared(term.labels, needed)};
@@ -88,7 +88,7 @@ Value as_matrices(Value x, size_t batch, size_t contracted, Value depths) {
   });
 }
 
-Term contract(Term left, Term right, const Labels& needed) {
+LabelledTerm contract(LabelledTerm left, LabelledTerm right, const Labels& needed) {
   left = summed(left, needed + right.labels);
   right = summed(right, needed + left.labels);
   const Labels batch = shared(shared(left.labels, right.labels), needed);
@@ -132,7 +132,7 @@ Value einsum(std::string_view equation, const std::vector<Value>& operands) {
   std::string_view rest = std::string_view(compact).substr(0, arrow);
   require(std::ranges::count(rest, ',') + 1 == std::ssize(operands), "the equation ", quote(equation), " does not fit ",
           operands.size(), " operands");
-  std::vector<Term> terms;
+  std::vector<LabelledTerm> terms;
   Labels all;
   size_t hidden = 0;
   for (const Value operand : operands) {
@@ -151,7 +151,7 @@ Value einsum(std::string_view equation, const std::vector<Value>& operands) {
     require(has(all, label) && std::ranges::count(result, label) == 1, "each label of the result of ", quote(equation),
             " must occur there once, and in an operand");
   }
-  Term total = terms[0];
+  LabelledTerm total = terms[0];
   for (size_t i = 1; i < terms.size(); ++i) {
     Labels needed = result;
     for (size_t later = i + 1; later < terms.size(); ++later) needed += terms[later].labels;

@@ -16,7 +16,9 @@ constexpr int max_attempts = 64;
 bool is_single(Value value) { return value.type().count() == 1; }
 bool is_stand_in(Value value) { return is_single(value) && value.is_constant(); }
 bool are_alike(const Type& a, const Type& b) { return a.dtype == b.dtype && a.rank() == b.rank(); }
-bool can_adapt(Value value, const Type& to) { return value.dtype() == to.dtype ? is_single(value) : is_stand_in(value); }
+bool can_adapt(Value value, const Type& to) {
+  return value.dtype() == to.dtype ? is_single(value) : is_stand_in(value);
+}
 Value adapted(Value value, const Type& to) { return cast(reshape(value, Shape(to.rank(), 1)), to.dtype); }
 
 /// What holds for a value of either type.
@@ -111,7 +113,8 @@ Values Scope::branch(Value condition, const Branch& if_true, const Branch& if_fa
     const Type& type = op.results.emplace_back(joined(a[i].type(), b[i].type()));
     if (a[i].node().is_leaf() && b[i].node().is_leaf() && type.is_static() &&
         type.count().number() <= max_known_elements) {
-      results[i] = select(condition.rank() == 0 ? condition : reshape(condition, Shape{}), outside(a[i]), outside(b[i]));
+      results[i] =
+          select(condition.rank() == 0 ? condition : reshape(condition, Shape{}), outside(a[i]), outside(b[i]));
     }
   }
   op.regions = {closed(std::move(first_graph), a), closed(std::move(second_graph), b)};

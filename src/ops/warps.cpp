@@ -80,7 +80,7 @@ Value deformable_conv(Value x, Value weight, Value offsets, Value mask, const De
   const auto by_pixel = [&](Value value, int64_t count) {
     return transpose(reshape(value, measure.list({images, Size(taps) * count, height, width})), {0, 2, 3, 1});
   };
-  const auto setting = [&](int64_t WindowAxis::*member) {
+  const auto setting = [&](int64_t WindowAxis::* member) {
     return cast(integers(graph, {op.window.axes[0].*member, op.window.axes[1].*member}), offsets.dtype());
   };
   const auto positions = [&](Value sizes) { return coordinate_grid(sizes, offsets.dtype(), AxisOrder::first_first); };

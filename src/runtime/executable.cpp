@@ -51,6 +51,8 @@ Executable::Executable(const ir::Graph& graph, const Device& device, bool is_rep
   for (const ir::Graph::Output& output : graph.outputs()) outputs_.push_back(slots({output.value})[0]);
   slot_count_ = known.size();
   find_lifetimes();
+  is_one_piece_ = steps_.size() == 1 && steps_[0].program && steps_[0].inputs == slots(graph.inputs()) &&
+                  steps_[0].outputs == outputs_;
 }
 
 void Executable::find_lifetimes() {
@@ -98,6 +100,15 @@ Executable::Bound Executable::bind(const Step& step, ir::Tensors inputs) {
   return bound;
 }
 
+void Executable::prepare(Bound& bound, const Step& step, ir::Tensors inputs, const Context& context) {
+  if (!fits(bound, step, inputs)) {
+    context.pool.drop_spares();
+    bound = bind(step, inputs);
+  }
+  std::byte* memory = context.arena.reserve(bound.plan.bytes);
+  for (size_t i = 0; i < bound.buffers.size(); ++i) bound.buffers[i] = memory + bound.plan.offsets[i];
+}
+
 void Executable::run_piece(const Step& step, StepState& state, const Context& context) {
   // Assigning to a Tensor reuses the memory of its shape.
   static const Tensor nothing;
@@ -105,12 +116,7 @@ void Executable::run_piece(const Step& step, StepState& state, const Context& co
   const std::span outputs = std::span(state.arguments).subspan(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = *state.operands[i];
   Bound& bound = state.bound;
-  if (!fits(bound, step, inputs)) {
-    context.pool.drop_spares();
-    bound = bind(step, inputs);
-  }
-  std::byte* memory = context.arena.reserve(bound.plan.bytes);
-  for (size_t i = 0; i < bound.buffers.size(); ++i) bound.buffers[i] = memory + bound.plan.offsets[i];
+  prepare(bound, step, inputs, context);
   for (size_t i = 0; i < outputs.size(); ++i) {
     state.results[i] = context.pool.acquire(bound.binding->output_types()[i].dtype, bound.output_shapes[i]);
     outputs[i] = *state.results[i];
@@ -182,6 +188,26 @@ std::vector<Tensor> Executable::run(ir::Tensors inputs, State& state, Arena& are
     state = {};  // it still holds tensors, the caller's among them
     throw;
   }
+}
+
+void Executable::run_into(ir::Tensors inputs, std::span<Tensor> outputs, State& state, Arena& arena,
+                          const RunOptions& options) const {
+  const auto require_type = [&](size_t i, DType dtype, const Shape& shape) {
+    require<InputError>(outputs[i].dtype() == dtype && outputs[i].shape() == shape, "output ", i, " must be ", dtype,
+                        shape, ", but is ", outputs[i].dtype(), outputs[i].shape());
+  };
+  if (!is_one_piece_) {
+    const std::vector<Tensor> results = run(inputs, state, arena, options);
+    for (size_t i = 0; i < results.size(); ++i) require_type(i, results[i].dtype(), results[i].shape());
+    for (size_t i = 0; i < results.size(); ++i)
+      std::copy_n(results[i].bytes(), results[i].byte_size(), outputs[i].bytes());
+    return;
+  }
+  Bound& bound = (state.frame_ ? *state.frame_ : state.frame_.emplace(make_frame())).steps[0].bound;
+  prepare(bound, steps_[0], inputs, {state.pool_, arena, options});
+  for (size_t i = 0; i < outputs.size(); ++i)
+    require_type(i, bound.binding->output_types()[i].dtype, bound.output_shapes[i]);
+  bound.binding->run(inputs, outputs, bound.buffers, options);
 }
 
 }  // namespace sampan

@@ -54,6 +54,9 @@ class Executable {
 
   /// The inputs must have the graph's input types. The results share no memory with them or with each other.
   std::vector<Tensor> run(ir::Tensors inputs, State& state, Arena& arena, const RunOptions& options) const;
+  /// Throws InputError if the outputs lack the types of the results.
+  void run_into(ir::Tensors inputs, std::span<Tensor> outputs, State& state, Arena& arena,
+                const RunOptions& options) const;
 
  private:
   struct Step {
@@ -80,6 +83,8 @@ class Executable {
 
   static bool fits(const Bound& bound, const Step& step, ir::Tensors inputs);
   static Bound bind(const Step& step, ir::Tensors inputs);
+  /// Binds unless the latest binding fits, and gives it its buffers.
+  static void prepare(Bound& bound, const Step& step, ir::Tensors inputs, const Context& context);
   static void run_piece(const Step& step, StepState& state, const Context& context);
   static void run_branch(const Step& step, StepState& state, const Context& context);
   static void run_loop(const Step& step, StepState& state, const Context& context);
@@ -89,6 +94,7 @@ class Executable {
   std::vector<size_t> unread_inputs_;
   std::vector<Step> steps_;
   std::vector<size_t> outputs_;
+  bool is_one_piece_ = false;  ///< whose inputs and outputs are the graph's, in order
 };
 
 }  // namespace sampan

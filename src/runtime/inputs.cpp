@@ -18,6 +18,10 @@ std::string list_names(const ir::Graph& graph) {
                    given.dtype(), given.shape(), ": ", cause);
 }
 
+bool is_aligned(const Tensor& tensor) {
+  return (reinterpret_cast<std::uintptr_t>(tensor.bytes()) & (size_of(tensor.dtype()) - 1)) == 0;
+}
+
 void check_input(ir::Value input, const Tensor& given) {
   if (given.dtype() != input.dtype()) refuse(input, given, "the dtype differs");
   if (given.rank() != input.rank()) refuse(input, given, text("the rank is ", given.rank(), ", not ", input.rank()));
@@ -26,8 +30,7 @@ void check_input(ir::Value input, const Tensor& given) {
     if (differ(wanted, given.shape()[axis]))
       refuse(input, given, text("axis ", axis, " has size ", given.shape()[axis], ", not ", wanted));
   }
-  if (reinterpret_cast<std::uintptr_t>(given.bytes()) % size_of(given.dtype()) != 0)
-    refuse(input, given, "its address is misaligned");
+  if (!is_aligned(given)) refuse(input, given, "its address is misaligned");
 }
 
 }  // namespace
@@ -38,6 +41,21 @@ void check_inputs(const ir::Graph& graph, ir::Tensors inputs) {
                      inputs.size());
   }
   for (size_t i = 0; i < inputs.size(); ++i) check_input(graph.inputs()[i], inputs[i]);
+}
+
+void check_separate(const ir::Graph& graph, ir::Tensors inputs, ir::Tensors outputs) {
+  require<InputError>(outputs.size() == graph.outputs().size(), "the model has ", graph.outputs().size(),
+                      " output(s), but was given ", outputs.size());
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor& output = outputs[i];
+    const auto overlaps = [&](const Tensor& other) {
+      return std::max(output.bytes(), other.bytes(), std::less()) <
+             std::min(output.bytes() + output.byte_size(), other.bytes() + other.byte_size(), std::less());
+    };
+    require<InputError>(is_aligned(output), "output ", i, " is misaligned");
+    require<InputError>(std::ranges::none_of(inputs, overlaps) && std::ranges::none_of(outputs.first(i), overlaps),
+                        "output ", i, " overlaps an input or another output");
+  }
 }
 
 std::vector<Tensor> order_inputs(const ir::Graph& graph, const std::map<std::string, Tensor>& named) {

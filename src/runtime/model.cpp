@@ -56,6 +56,10 @@ std::map<std::string, Tensor> Model::vjp(const std::vector<Tensor>& inputs, cons
   return impl_->gradients().vjp(inputs, cotangents, wrt, options);
 }
 
+void Model::run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunOptions& options) const {
+  impl_->run_into(inputs, outputs, options);
+}
+
 std::vector<std::string> Model::op_types() const { return sampan::op_types(impl_->graph()); }
 
 std::string Model::text() const { return to_string(impl_->graph()); }

@@ -78,16 +78,29 @@ Model::Impl::Impl(ir::Graph graph, const LoadOptions& options, Metadata metadata
     outputs_.push_back(describe(output.name, output.value.type()));
 }
 
-std::vector<Tensor> Model::Impl::run(ir::Tensors inputs, const RunOptions& options) const {
+template <class Work>
+auto Model::Impl::with_workspace(ir::Tensors inputs, Work work) const {
   check_inputs(graph_, inputs);
   try {
     Lease workspace(*this);
-    return executable_.run(inputs, workspace->state, workspace->arena, options);
+    return work(workspace->state, workspace->arena);
   } catch (const OperandError& error) {
     throw InputError(error.what());
   } catch (const std::bad_alloc&) {
     throw DeviceError("out of memory while running the model");
   }
+}
+
+std::vector<Tensor> Model::Impl::run(ir::Tensors inputs, const RunOptions& options) const {
+  return with_workspace(
+      inputs, [&](Executable::State& state, Arena& arena) { return executable_.run(inputs, state, arena, options); });
+}
+
+void Model::Impl::run_into(ir::Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) const {
+  check_separate(graph_, inputs, outputs);
+  with_workspace(inputs, [&](Executable::State& state, Arena& arena) {
+    executable_.run_into(inputs, outputs, state, arena, options);
+  });
 }
 
 Model compile_model(ir::Graph graph, const LoadOptions& options, Metadata metadata) {

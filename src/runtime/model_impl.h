@@ -35,6 +35,7 @@ class Model::Impl {
   const Gradients& gradients() const { return gradients_; }
 
   std::vector<Tensor> run(ir::Tensors inputs, const RunOptions& options) const;
+  void run_into(ir::Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) const;
 
  private:
   /// All that a run changes. Runs at the same time each take their own from the pool.
@@ -43,6 +44,8 @@ class Model::Impl {
     Executable::State state = {};
   };
   class Lease;
+  template <class Work>
+  auto with_workspace(ir::Tensors inputs, Work work) const;
 
   LoadOptions options_;
   Metadata metadata_;

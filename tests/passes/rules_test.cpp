@@ -6,11 +6,13 @@
 #include "devices/cpu/lowering.h"
 #include "ops/cast.h"
 #include "ops/concat.h"
+#include "ops/layer_norm.h"
 #include "ops/matmul.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/sizes.h"
 #include "ops/slice.h"
+#include "ops/softmax.h"
 #include "ops/transpose.h"
 #include "passes/optimize.h"
 #include "runtime/model_impl.h"
@@ -58,17 +60,11 @@ const std::vector<RuleCase>& rule_cases() {
          return reshape(relu(x), concat({slice(sizes, 0, 0, 2), slice(sizes, 0, 2, 3) * slice(sizes, 0, 3, 4)}, 0));
        }},
       {"remove_identity", of_wide([](Value x) { return relu(x * 1 + 0); })},
-      {"remove_identity", of_wide([](Value x) {
-         return relu(transpose(reshape(x, {3, -1}), {0, 1}));
-       })},
+      {"remove_identity", of_wide([](Value x) { return relu(transpose(reshape(x, {3, -1}), {0, 1})); })},
       {"remove_identity", of_wide([](Value x) { return relu(slice(slice(x, 1, 0, 17), 0, -1, -Slice::beyond, -1)); })},
-      {"merge_reshapes", of_wide([](Value x) {
-         return reshape(reshape(x, Shape{-1}), {17, 3});
-       })},
+      {"merge_reshapes", of_wide([](Value x) { return reshape(reshape(x, Shape{-1}), {17, 3}); })},
       {"merge_transposes",
-       [](Draw& d) {
-         return relu(transpose(transpose(d.input({2, 3, 4, 5}), d.permutation(4)), d.permutation(4)));
-       }},
+       [](Draw& d) { return relu(transpose(transpose(d.input({2, 3, 4, 5}), d.permutation(4)), d.permutation(4))); }},
       {"subtract_to_add", [](Draw& d) { return wide(d) - d.weight({17}); }},
       {"silu", of_wide([](Value x) { return sigmoid(x) * x; })},
       {"hard_swish", of_wide([](Value x) { return x * hard_sigmoid(x, 0.2, 0.4); })},
@@ -83,15 +79,9 @@ const std::vector<RuleCase>& rule_cases() {
        }},
       {"scale_into_conv", [](Draw& d) { return any_conv(d) * by_channel(d); }},
       {"scale_into_conv", [](Draw& d) { return any_conv(d) / (by_channel(d) + 2); }},
-      {"mean_before_conv",
-       [](Draw& d) {
-         return mean(conv(d, d.image({2, 4, 5, 6}), 6), {2, 3});
-       }},
+      {"mean_before_conv", [](Draw& d) { return mean(conv(d, d.image({2, 4, 5, 6}), 6), {2, 3}); }},
       {"bias_into_conv", [](Draw& d) { return by_channel(d) + any_conv(d); }},
-      {"matmul_v2_scale_fuse_pass",
-       [](Draw& d) {
-         return matmul(d.input({5, 7}), d.weight({7, 6})) * 1.7;
-       }},
+      {"matmul_v2_scale_fuse_pass", [](Draw& d) { return matmul(d.input({5, 7}), d.weight({7, 6})) * 1.7; }},
       {"matmul_scale_fuse_pass",
        [](Draw& d) { return d.coin() ? product_of_inputs(d) * -0.3 : product_of_inputs(d) / 8; }},
       {"reshape_transpose_matmul_mkldnn_fuse_pass",
@@ -105,6 +95,12 @@ const std::vector<RuleCase>& rule_cases() {
        [](Draw& d) {
          return matmul(swap_axes(d.input({2, 7, 5}), 1, 2), swap_axes(d.input({7, 6}), 0, 1), {.transpose_y = true});
        }},
+      {"layer_norm", of_wide([](Value x) {
+         const Value centred = x - mean(x, {-1});
+         return centred / sqrt(mean(centred * centred, {-1}) + 1e-5);
+       })},
+      {"affine_into_layer_norm", [](Draw& d) { return layer_norm(wide(d), {}, {}) * d.weight({17}) + d.weight({17}); }},
+      {"log_softmax", of_wide([](Value x) { return unary(F::log, softmax(x)); })},
       {"fuse_bias", [](Draw& d) { return product_of_inputs(d) + d.weight({6}) + d.weight({1}); }},
       {"fuse_activation", [](Draw& d) { return gelu(d.coin() ? any_conv(d) : product_of_inputs(d)); }},
       {"fuse_affine", [](Draw& d) { return (relu(any_conv(d)) * by_channel(d) + by_channel(d)) * by_channel(d); }},

@@ -96,6 +96,20 @@ TEST(Model, ThreadsThatShareItGetTheSerialBits) {
   }
 }
 
+TEST(Model, RunsIntoTheCallersTensors) {
+  const Model model = small_net();
+  Draw d(1);
+  const std::vector inputs{d.data({1, 3, 4, 4})};
+  std::vector outputs{d.data({1, 8, 2, 2})};
+  model.run_into(inputs, outputs);
+  EXPECT_EQ(difference(outputs[0], model.run(inputs)[0], 0), "");
+  outputs[0] = d.data({1, 8, 2, 3});
+  EXPECT_THAT([&] { model.run_into(inputs, outputs); },
+              ThrowsMessage<InputError>(HasSubstr("must be float32[1,8,2,2]")));
+  outputs[0] = Tensor::borrow(DType::float32, {1, 8, 2, 2}, inputs[0].bytes());
+  EXPECT_THAT([&] { model.run_into(inputs, outputs); }, ThrowsMessage<InputError>(HasSubstr("overlaps")));
+}
+
 TEST(Model, OutputsShareNoMemory) {
   Draw d(0);
   const Value x = d.input({2, 3});
@@ -117,7 +131,7 @@ TEST(Model, SizesMayComeFromTheData) {
   const Value count = cast(sum(x, {0}), DType::int64);
   d.graph.add_output("y", slice(x * 2, {0}, integers(d.graph, {0}), count));
   d.graph.remove_unused();
-  EXPECT_EQ(partition(d.graph).size(), 2);
+  EXPECT_EQ(partition(d.graph, {}).size(), 2);
   const Model model = compile_model(std::move(d.graph), {});
   for (const int ones : {3, 700, 0}) {
     std::vector<float> numbers(1000);
@@ -125,6 +139,9 @@ TEST(Model, SizesMayComeFromTheData) {
     const Tensor y = model.run({Tensor::from({1000}, numbers)})[0];
     EXPECT_EQ(std::ranges::count(y.values<float>(), 2), y.size());
     EXPECT_EQ(y.size(), ones);
+    std::vector outputs{Tensor(DType::float32, {ones})};
+    model.run_into(std::vector{Tensor::from({1000}, numbers)}, outputs);
+    EXPECT_EQ(difference(outputs[0], y, 0), "");
   }
 }
 

@@ -10,6 +10,7 @@
 #include "devices/cpu/isa.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
+#include "runtime/host_ops.h"
 #include "runtime/model_impl.h"
 #include "runtime/partition.h"
 #include "support/guarded.h"
@@ -78,7 +79,7 @@ std::string check_on_every_isa(const Draw& draw, double tolerance, bool guard_at
     expect_close(run({.threads = 1, .disable = {"depth_first", "write_into_concat"}}), got, 0,
                  "op by op against depth first");
     expect_close(run({.threads = 1, .optimize = false}), want, tolerance, "without rules");
-    if (partition(draw.graph).size() == 1)
+    if (partition(draw.graph, host_nodes(draw.graph, false)).size() == 1)
       expect_close(run_guarded(draw.graph, draw.inputs, guard_at_start), want, tolerance, "guarded");
   }
   std::string kernels;

@@ -7,7 +7,6 @@ namespace {
 
 /// Long rows are cut into slices of this many columns, for threads to share.
 constexpr int64_t slice_columns = 4096;
-constexpr int64_t least_band_elements = 2048;
 
 /// The steps of one view in a plane, and between planes.
 struct Walk {

@@ -105,6 +105,9 @@ struct Work {
   std::vector<Tensor> fixed;
 };
 
+/// A call of a cheap kernel should cover this many elements, to be worth its set-up.
+constexpr int64_t least_band_elements = 2048;
+
 /// The granule that gives a call at least `least` units, when a row has `per_row`. A power of two, so that the bands
 /// of neighbouring tasks line up.
 inline int64_t granule_for(int64_t least, int64_t per_row) {

@@ -219,8 +219,8 @@ void Importer::add_select_output(const Operation& operation, const OpMapping& ma
     require_tensor(variable);
     const Value is_chosen = equal(mask, scalar_like(mask, index++));
     const Value old = held_[variable].value;
-    const Values value = scope_->branch(
-        is_chosen, [&](Scope&) { return Values{x}; }, [&](Scope&) { return Values{old ? old : x}; });
+    const Values value =
+        scope_->branch(is_chosen, [&](Scope&) { return Values{x}; }, [&](Scope&) { return Values{old ? old : x}; });
     write_where(variable, value[0], is_chosen);
   }
 }

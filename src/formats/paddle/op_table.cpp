@@ -9,8 +9,9 @@ namespace sampan::formats::paddle {
 namespace {
 
 constexpr std::array families{
-    activation_ops, arithmetic_ops, creation_ops, indexing_ops, normalization_ops, product_ops,  reduction_ops,
-    shape_ops,      spatial_ops,    anchor_ops,   sampling_ops, selection_ops,     sequence_ops, gathering_ops, linear_algebra_ops, quantization_ops, rearranging_ops, sorting_ops,
+    activation_ops, arithmetic_ops, creation_ops,       indexing_ops,     normalization_ops, product_ops,
+    reduction_ops,  shape_ops,      spatial_ops,        anchor_ops,       sampling_ops,      selection_ops,
+    sequence_ops,   gathering_ops,  linear_algebra_ops, quantization_ops, rearranging_ops,   sorting_ops,
 };
 
 std::vector<Names> split_spellings(std::string_view text) {
@@ -21,7 +22,7 @@ std::vector<Names> split_spellings(std::string_view text) {
 
 using Index = std::unordered_map<std::string_view, const OpMapping*>;
 
-Index index_by(std::vector<std::string_view> OpMapping::*types) {
+Index index_by(std::vector<std::string_view> OpMapping::* types) {
   Index index;
   for (const OpMapping& mapping : op_table()) {
     for (const std::string_view type : mapping.*types) {

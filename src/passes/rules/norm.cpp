@@ -52,7 +52,7 @@ Value with_gain(Value norm, Value constant) {
   return factors ? emit(node.op(), {node.operand(0), node.operand(1) * factors, node.operand(2) * factors}) : Value();
 }
 
-Value with_bias(Value norm, Value constant) {
+Value with_norm_bias(Value norm, Value constant) {
   const Value shift = per_element(constant, norm);
   const Node& node = norm.node();
   return shift ? emit(node.op(), {node.operand(0), node.operand(1), node.operand(2) + shift}) : Value();
@@ -92,7 +92,7 @@ void add_norm_rules(Rules& rules) {
   const Pattern norm = Pattern::node(is_norm_with_stored_weights, {});
   const Pattern c = constant();
   rules.push_back({"affine_into_layer_norm", norm * c, [=](const Match& m) { return with_gain(m[norm], m[c]); }});
-  rules.push_back({"affine_into_layer_norm", norm + c, [=](const Match& m) { return with_bias(m[norm], m[c]); }});
+  rules.push_back({"affine_into_layer_norm", norm + c, [=](const Match& m) { return with_norm_bias(m[norm], m[c]); }});
 }
 
 }  // namespace sampan::ir

@@ -112,11 +112,8 @@ TEST(CpuConv, Transposed) {
 }
 
 TEST(CpuConv, WeightsThatAreInputsFallBack) {
-  differential(
-      [](Draw& d) {
-        return emit(Conv{{{{}, {}}}}, {d.input({1, 3, 5, 5}), d.input({2, 3, 2, 2})});
-      },
-      {.draws = 1, .kernel = "reference"});
+  differential([](Draw& d) { return emit(Conv{{{{}, {}}}}, {d.input({1, 3, 5, 5}), d.input({2, 3, 2, 2})}); },
+               {.draws = 1, .kernel = "reference"});
 }
 
 }  // namespace

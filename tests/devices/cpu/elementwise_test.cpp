@@ -57,7 +57,7 @@ TEST(CpuElementwise, EveryUnaryKernelIsAccurateToAFewUlps) {
           op.name() == "exp" || op.name() == "tanh" || op.name() == "erf" || op.name() == "sigmoid";
       for (size_t i = 0; i < x.size(); ++i) {
         const auto want = static_cast<float>(op(x[i]));
-        if (y[i] == want || (std::isnan(want) && (std::isnan(y[i]) || std::isinf(x[i])))) continue;
+        if (y[i] == want || (std::isnan(want) && std::isnan(y[i]))) continue;
         ASSERT_NEAR(y[i], want, 6e-7 * std::max(std::abs(want), is_relative ? 1e-30F : 1))
             << isa.name << " " << op.name() << "(" << x[i] << ")";
       }

@@ -55,9 +55,7 @@ TEST(CpuMatMul, Float32) {
 
 TEST(CpuMatMul, Float64) {
   differential(
-      [](Draw& d) {
-        return off_zero(any_product(d, {.alpha = d.one_of({1.0, 0.1})}, DType::float64, DType::float64));
-      },
+      [](Draw& d) { return off_zero(any_product(d, {.alpha = d.one_of({1.0, 0.1})}, DType::float64, DType::float64)); },
       {.draws = 100});
 }
 
@@ -141,11 +139,8 @@ TEST(CpuMatMul, AttentionOnStridedHeads) {
 }
 
 TEST(CpuMatMul, NothingToSumGivesZeros) {
-  differential(
-      [](Draw& d) {
-        return matmul(d.input({3, 0}), d.input({0, 4})) + d.weight({4});
-      },
-      {.draws = 1, .kernel = "reference"});
+  differential([](Draw& d) { return matmul(d.input({3, 0}), d.input({0, 4})) + d.weight({4}); },
+               {.draws = 1, .kernel = "reference"});
 }
 
 /// Every row of the table, with every count of leftover rows, whether or not the cost model would pick it.

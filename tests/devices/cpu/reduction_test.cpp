@@ -36,11 +36,8 @@ TEST(CpuReduction, AnyAxes) {
 }
 
 TEST(CpuReduction, LongSumsStayAccurate) {
-  differential(
-      [](Draw& d) {
-        return mean(d.input({300000, d.between(1, 3)}) + 100, {0});
-      },
-      {.draws = 3, .amplification = 0.01});
+  differential([](Draw& d) { return mean(d.input({300000, d.between(1, 3)}) + 100, {0}); },
+               {.draws = 3, .amplification = 0.01});
 }
 
 TEST(CpuReduction, GlobalPoolOfLargeMaps) {

@@ -80,7 +80,7 @@ void unary(const Activation& activation, const Rows& rows) {
     case F::reciprocal: return map_rows(rows, [](Floats x) { return 1.0F / x; });
     case F::relu: return map_rows(rows, [](Floats x) { return at_least(x, Floats{}); });
     case F::rsqrt: return map_rows(rows, [](Floats x) { return 1.0F / sqrt(x); });
-    case F::sigmoid: return map_rows(rows, [](auto x) { return times_sigmoid(1.0F, x); });
+    case F::sigmoid: return map_rows(rows, [](auto x) { return sigmoid(x); });
     case F::silu: return map_rows(rows, [](auto x) { return times_sigmoid(x, x); });
     case F::sqrt: return map_rows(rows, [](Floats x) { return sqrt(x); });
     case F::tanh: return map_rows(rows, [](Floats x) { return tanh(x); });

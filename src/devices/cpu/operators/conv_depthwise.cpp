@@ -4,7 +4,6 @@
 namespace sampan::cpu {
 namespace {
 
-constexpr int64_t least_band_elements = 2048;
 constexpr int64_t most_window_bytes = 24 << 10;
 
 class DepthwiseConvolver final : public Convolver {

@@ -9,8 +9,6 @@
 namespace sampan::cpu {
 namespace {
 
-constexpr int64_t least_band_elements = 2048;
-
 template <class T>
 bool is_on_images(const ir::Node& node) {
   return is_float32<T>(node) && node.result().rank() == 4;

@@ -9,8 +9,6 @@
 namespace sampan::cpu {
 namespace {
 
-constexpr int64_t least_band_elements = 2048;
-
 bool samples_images(const ir::Node& node) {
   return is_float32<ir::GridSample>(node) && node.result().rank() == 4 && node.operand(1).dtype() == DType::float32;
 }

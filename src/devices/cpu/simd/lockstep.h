@@ -42,19 +42,23 @@ SAMPAN_INLINE auto each(Step step, const Arguments&... arguments) {
 }
 
 template <class A, class B>
-requires HasLockstep<A, B> SAMPAN_INLINE auto operator+(const A& a, const B& b) {
+  requires HasLockstep<A, B>
+SAMPAN_INLINE auto operator+(const A& a, const B& b) {
   return each([](Floats x, Floats y) { return x + y; }, a, b);
 }
 template <class A, class B>
-requires HasLockstep<A, B> SAMPAN_INLINE auto operator-(const A& a, const B& b) {
+  requires HasLockstep<A, B>
+SAMPAN_INLINE auto operator-(const A& a, const B& b) {
   return each([](Floats x, Floats y) { return x - y; }, a, b);
 }
 template <class A, class B>
-requires HasLockstep<A, B> SAMPAN_INLINE auto operator*(const A& a, const B& b) {
+  requires HasLockstep<A, B>
+SAMPAN_INLINE auto operator*(const A& a, const B& b) {
   return each([](Floats x, Floats y) { return x * y; }, a, b);
 }
 template <class A, class B>
-requires HasLockstep<A, B> SAMPAN_INLINE auto operator/(const A& a, const B& b) {
+  requires HasLockstep<A, B>
+SAMPAN_INLINE auto operator/(const A& a, const B& b) {
   return each([](Floats x, Floats y) { return x / y; }, a, b);
 }
 

@@ -73,13 +73,19 @@ SAMPAN_INLINE Floats log(Floats x) {
   return x >= 0x1p-126F ? (x < __builtin_inff() ? y : x) : beyond;
 }
 
+template <class V>
+SAMPAN_INLINE V sigmoid(const V& x) {
+  return times_sigmoid(1.0F, x);
+}
+
 SAMPAN_INLINE Floats tanh(Floats x) {
   const Floats near_zero = x * polynomial(x * x, 1.0F, -0.333331484F, 0.133259866F, -0.0530528966F, 0.0172568613F);
   const Floats e = exp_of_non_positive(abs(x) * -2.0F);
   return abs(x) < 0.5F ? near_zero : with_sign_of((1.0F - e) / (1.0F + e), x);
 }
 
-constexpr float normal_tail_limit = 6.5F;
+/// Here `normal_tail` underflows to exactly 0.
+constexpr float normal_tail_limit = 12.98F;
 
 /// The probability that a standard normal variable exceeds t, for t in [0, normal_tail_limit].
 template <class V>
@@ -102,8 +108,7 @@ SAMPAN_INLINE Floats erf(Floats x) {
 template <class V>
 SAMPAN_INLINE V gelu(const V& x) {
   const V t = each([](Floats v) { return at_most(abs(v), splat(normal_tail_limit)); }, x);
-  return each([](Floats v, Floats size, Floats tail) { return fma(-size, tail, at_least(v, Floats{})); }, x, t,
-              normal_tail(t));
+  return each([](Floats v, Floats tail) { return v * (v < 0 ? tail : 1.0F - tail); }, x, normal_tail(t));
 }
 
 template <class V>

@@ -78,8 +78,8 @@ SAMPAN_INLINE int64_t max(int64_t a, int64_t b) { return a > b ? a : b; }
 /// Calls `body(0)` to `body(Count - 1)` with no loop, so that arrays indexed by it stay in registers.
 template <int Count, class Body>
 SAMPAN_INLINE void unroll(Body body) {
-  [&]<int... I>(std::integer_sequence<int, I...>) SAMPAN_INLINE_LAMBDA { (body(I), ...); }
-  (std::make_integer_sequence<int, Count>());
+  [&]<int... I>(std::integer_sequence<int, I...>)
+      SAMPAN_INLINE_LAMBDA { (body(I), ...); }(std::make_integer_sequence<int, Count>());
 }
 
 template <class To, class From>

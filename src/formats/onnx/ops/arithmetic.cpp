@@ -9,23 +9,23 @@ namespace sampan::formats::onnx {
 namespace {
 
 using namespace ir;
-using F = BinaryFunction;
+using B = BinaryFunction;
 
-OpMapping plain(std::string_view type, F function) {
+OpMapping plain(std::string_view type, B function) {
   return {type, "A B", [=](const Call& op) { return binary(function, op.x(), op.input("B")); }};
 }
 
-OpMapping swapped(std::string_view type, F function) {
+OpMapping swapped(std::string_view type, B function) {
   return {type, "A B", [=](const Call& op) { return binary(function, op.input("B"), op.x()); }};
 }
 
-Value combine_all(F function, const Call& op) {
+Value combine_all(B function, const Call& op) {
   Value total = op.x();
   for (const Value next : op.rest()) total = binary(function, total, next);
   return total;
 }
 
-OpMapping variadic(std::string_view type, F function) {
+OpMapping variadic(std::string_view type, B function) {
   return {type, "first ...", [=](const Call& op) { return combine_all(function, op); }};
 }
 
@@ -36,42 +36,42 @@ Value lower_pow(const Call& op) {
   const DType common = is_float(x.dtype()) || x.dtype() == y.dtype() ? x.dtype()
                        : is_float(y.dtype())                         ? DType::float64
                                                                      : DType::int64;
-  return cast(binary(F::power, cast(x, common), cast(y, common)), x.dtype());
+  return cast(binary(B::power, cast(x, common), cast(y, common)), x.dtype());
 }
 
 Value lower_bit_shift(const Call& op) {
   require(op.has("direction"), "the attribute \"direction\" is missing");
   const bool is_left = op.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
-  return binary(is_left ? F::shift_left : F::shift_right, op.x(), op.input("Y"));
+  return binary(is_left ? B::shift_left : B::shift_right, op.x(), op.input("Y"));
 }
 
 }  // namespace
 
 OpMappings arithmetic_ops() {
   return {
-      plain("Add", F::add),
-      plain("And", F::logical_and),
-      plain("BitwiseAnd", F::bitwise_and),
-      plain("BitwiseOr", F::bitwise_or),
-      plain("BitwiseXor", F::bitwise_xor),
-      plain("Div", F::divide),
-      plain("Equal", F::equal),
-      plain("Less", F::less),
-      plain("LessOrEqual", F::less_equal),
-      plain("Mul", F::multiply),
-      plain("Or", F::logical_or),
-      plain("Sub", F::subtract),
-      plain("Xor", F::logical_xor),
-      swapped("Greater", F::less),
-      swapped("GreaterOrEqual", F::less_equal),
-      variadic("Max", F::maximum),
-      variadic("Min", F::minimum),
-      variadic("Sum", F::add),
+      plain("Add", B::add),
+      plain("And", B::logical_and),
+      plain("BitwiseAnd", B::bitwise_and),
+      plain("BitwiseOr", B::bitwise_or),
+      plain("BitwiseXor", B::bitwise_xor),
+      plain("Div", B::divide),
+      plain("Equal", B::equal),
+      plain("Less", B::less),
+      plain("LessOrEqual", B::less_equal),
+      plain("Mul", B::multiply),
+      plain("Or", B::logical_or),
+      plain("Sub", B::subtract),
+      plain("Xor", B::logical_xor),
+      swapped("Greater", B::less),
+      swapped("GreaterOrEqual", B::less_equal),
+      variadic("Max", B::maximum),
+      variadic("Min", B::minimum),
+      variadic("Sum", B::add),
       {"BitShift", "X Y : direction", lower_bit_shift},
       {"Mean", "first ...",
-       [](const Call& op) { return combine_all(F::add, op) / static_cast<double>(op.rest().size() + 1); }},
+       [](const Call& op) { return combine_all(B::add, op) / static_cast<double>(op.rest().size() + 1); }},
       {"Mod", "A B : fmod",
-       [](const Call& op) { return binary(op.flag("fmod") ? F::remainder : F::modulo, op.x(), op.input("B")); }},
+       [](const Call& op) { return binary(op.flag("fmod") ? B::remainder : B::modulo, op.x(), op.input("B")); }},
       {"Pow", "X Y", lower_pow},
       {"Where", "condition X Y", [](const Call& op) { return select(op.x(), op.input("X"), op.input("Y")); }},
       // Saturation and the rounding mode concern only 8-bit floats.

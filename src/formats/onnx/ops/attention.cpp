@@ -20,7 +20,7 @@ namespace sampan::formats::onnx {
 namespace {
 
 using namespace ir;
-using F = BinaryFunction;
+using B = BinaryFunction;
 
 /// [batch, heads, positions, size] from itself or from [batch, positions, heads * size].
 Value split_heads(const Call& op, Value x, std::string_view heads_name) {
@@ -28,10 +28,7 @@ Value split_heads(const Call& op, Value x, std::string_view heads_name) {
   require(x.rank() == 3, "needs inputs of rank 3 or 4, not shape ", x.shape());
   const int64_t heads = op.integer(heads_name);
   require(heads > 0, quote(heads_name), " must be positive, but is ", heads);
-  return swap_axes(reshape_by(x,
-                              [&](const Dims& d) {
-                                return Dims{d[0], d[1], heads, floor_div(d[2], Size(heads))};
-                              }),
+  return swap_axes(reshape_by(x, [&](const Dims& d) { return Dims{d[0], d[1], heads, floor_div(d[2], Size(heads))}; }),
                    1, 2);
 }
 
@@ -71,9 +68,9 @@ Value attention_bias(const Call& op, Value scores) {
   const auto limit = [&](std::string_view name, Value distance) {
     const int64_t reach = op.integer(name, -1);
     require(reach >= -1, quote(name), " must be -1 or more, but is ", reach);
-    if (reach >= 0) show_only(binary(F::less_equal, distance, integers(graph, {reach})));
+    if (reach >= 0) show_only(binary(B::less_equal, distance, integers(graph, {reach})));
   };
-  if (op.flag("is_causal")) show_only(binary(F::less_equal, key, query));
+  if (op.flag("is_causal")) show_only(binary(B::less_equal, key, query));
   limit("left_window_size", query - key);
   limit("right_window_size", key - query);
   return bias;

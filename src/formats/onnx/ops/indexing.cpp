@@ -136,10 +136,7 @@ OpMappings indexing_ops() {
       {"GatherElements", "data indices : axis",
        [](const Call& op) { return gather_elements(op.x(), op.input("indices"), op.integer("axis", 0)); }},
       {"GatherND", "data indices : batch_dims", lower_gather_nd},
-      {"NonZero", "X",
-       [](const Call& op) {
-         return transpose(non_zero(op.x()), {1, 0});
-       }},
+      {"NonZero", "X", [](const Call& op) { return transpose(non_zero(op.x()), {1, 0}); }},
       {"ReverseSequence", "input sequence_lens : batch_axis time_axis", lower_reverse_sequence},
       {"Scatter", "data indices updates : axis", lower_scatter_elements},
       {"ScatterElements", "data indices updates : axis reduction", lower_scatter_elements},

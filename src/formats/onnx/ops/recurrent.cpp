@@ -105,9 +105,7 @@ OpMappings recurrent_ops() {
        }},
       {"LSTM",
        "X W R B sequence_lens initial_h initial_c P : activations clip direction hidden_size input_forget layout",
-       [](const Call& op) {
-         return lower_layer(op, Cell::lstm, {0, 2, 3, 1});
-       }},
+       [](const Call& op) { return lower_layer(op, Cell::lstm, {0, 2, 3, 1}); }},
       {"RNN", "X W R B sequence_lens initial_h : activations clip direction hidden_size layout",
        [](const Call& op) { return lower_layer(op, Cell::simple, {0}); }},
   };

@@ -18,7 +18,7 @@ namespace sampan::formats::paddle {
 namespace {
 
 using namespace ir;
-using F = BinaryFunction;
+using B = BinaryFunction;
 
 /// Pads the shape of `small` with ones so that, broadcast to `rank` axes, it starts at `axis`.
 Value aligned(Value small, size_t rank, int64_t axis) {
@@ -43,7 +43,7 @@ std::pair<Value, Value> aligned_operands(const Call& op) {
   return {aligned(x, y.rank(), axis), y};
 }
 
-Lowering elementwise(F function) {
+Lowering elementwise(B function) {
   return [function](const Call& op) {
     op.refuse({"fuse_activation"});
     const auto [x, y] = aligned_operands(op);
@@ -51,7 +51,7 @@ Lowering elementwise(F function) {
   };
 }
 
-Lowering mirrored(F function) {
+Lowering mirrored(B function) {
   return [function](const Call& op) {
     const auto [x, y] = aligned_operands(op);
     return binary(function, y, x);
@@ -59,7 +59,7 @@ Lowering mirrored(F function) {
 }
 
 /// `maximum` or `minimum` for which NaN loses.
-Lowering ignoring_nan(F function) {
+Lowering ignoring_nan(B function) {
   return [function](const Call& op) {
     const auto [x, y] = aligned_operands(op);
     const auto is_nan = [](Value v) { return unary(UnaryFunction::is_nan, v); };
@@ -69,7 +69,7 @@ Lowering ignoring_nan(F function) {
 
 Value lower_atan2(const Call& op) {
   const auto as_real = [](Value x) { return is_float(x.dtype()) ? x : cast(x, DType::float64); };
-  return binary(F::atan2, as_real(op.x()), as_real(op.input("X2")));
+  return binary(B::atan2, as_real(op.x()), as_real(op.input("X2")));
 }
 
 Value lower_heaviside(const Call& op) {
@@ -80,7 +80,7 @@ Value lower_heaviside(const Call& op) {
 Value lower_shift_right(const Call& op) {
   require<UnsupportedError>(op.flag("is_arithmetic", true) || op.x().dtype() == DType::uint8,
                             "a logical shift of signed integers is not supported");
-  return binary(F::shift_right, op.x(), op.input("Y"));
+  return binary(B::shift_right, op.x(), op.input("Y"));
 }
 
 /// Legacy files spell it as text.
@@ -98,8 +98,8 @@ Value lower_is_close(const Call& op) {
   const Value y = op.input("Other");
   const Value slack =
       tolerance(op, "atol", 1e-8) + tolerance(op, "rtol", 1e-5) * unary(U::abs, cast(y, DType::float64));
-  const Value is_near = binary(F::less_equal, cast(unary(U::abs, x - y), DType::float64), slack);
-  const Value is_close = binary(F::logical_or, equal(x, y), is_near);
+  const Value is_near = binary(B::less_equal, cast(unary(U::abs, x - y), DType::float64), slack);
+  const Value is_close = binary(B::logical_or, equal(x, y), is_near);
   return op.flag("equal_nan") ? select(unary(U::is_nan, x), unary(U::is_nan, y), is_close) : is_close;
 }
 
@@ -115,7 +115,7 @@ Value lower_equal_all(const Call& op) {
   const Axes axes = axis_range(0, x.rank());
   const Value origin = integers(op.graph(), Shape(x.rank()));
   const Value common = equal(slice(x, axes, origin, shape_of(y)), slice(y, axes, origin, shape_of(x)));
-  return binary(F::logical_and, all_of(equal(shape_of(x), shape_of(y))), all_of(common));
+  return binary(B::logical_and, all_of(equal(shape_of(x), shape_of(y))), all_of(common));
 }
 
 Value lower_swiglu(const Call& op) {
@@ -174,31 +174,31 @@ Value lower_dropout(const Call& op) {
 
 OpMappings arithmetic_ops() {
   return {
-      {"elementwise_add", "add", "X Y -> Out", elementwise(F::add)},
-      {"elementwise_sub", "subtract", "X Y -> Out", elementwise(F::subtract)},
-      {"elementwise_mul", "multiply", "X Y -> Out", elementwise(F::multiply)},
-      {"elementwise_div", "divide", "X Y -> Out", elementwise(F::divide)},
-      {"elementwise_floordiv", "floor_divide", "X Y -> Out", elementwise(F::floor_divide)},
-      {"elementwise_mod", "remainder", "X Y -> Out", elementwise(F::modulo)},
-      {"elementwise_pow", "elementwise_pow", "X Y -> Out", elementwise(F::power)},
-      {"elementwise_max", "maximum", "X Y -> Out", elementwise(F::maximum)},
-      {"elementwise_min", "minimum", "X Y -> Out", elementwise(F::minimum)},
-      {"equal", "equal", "X Y -> Out", elementwise(F::equal)},
-      {"not_equal", "not_equal", "X Y -> Out", elementwise(F::not_equal)},
-      {"less_than", "less_than", "X Y -> Out", elementwise(F::less)},
-      {"less_equal", "less_equal", "X Y -> Out", elementwise(F::less_equal)},
-      {"greater_than", "greater_than", "X Y -> Out", mirrored(F::less)},
-      {"greater_equal", "greater_equal", "X Y -> Out", mirrored(F::less_equal)},
-      {"logical_and", "logical_and", "X Y -> Out", elementwise(F::logical_and)},
-      {"logical_or", "logical_or", "X Y -> Out", elementwise(F::logical_or)},
-      {"logical_xor", "logical_xor", "X Y -> Out", elementwise(F::logical_xor)},
-      {"bitwise_and", "bitwise_and", "X Y -> Out", elementwise(F::bitwise_and)},
-      {"bitwise_or", "bitwise_or", "X Y -> Out", elementwise(F::bitwise_or)},
-      {"bitwise_xor", "bitwise_xor", "X Y -> Out", elementwise(F::bitwise_xor)},
-      {"bitwise_left_shift", "bitwise_left_shift", "X Y -> Out", elementwise(F::shift_left)},
+      {"elementwise_add", "add", "X Y -> Out", elementwise(B::add)},
+      {"elementwise_sub", "subtract", "X Y -> Out", elementwise(B::subtract)},
+      {"elementwise_mul", "multiply", "X Y -> Out", elementwise(B::multiply)},
+      {"elementwise_div", "divide", "X Y -> Out", elementwise(B::divide)},
+      {"elementwise_floordiv", "floor_divide", "X Y -> Out", elementwise(B::floor_divide)},
+      {"elementwise_mod", "remainder", "X Y -> Out", elementwise(B::modulo)},
+      {"elementwise_pow", "elementwise_pow", "X Y -> Out", elementwise(B::power)},
+      {"elementwise_max", "maximum", "X Y -> Out", elementwise(B::maximum)},
+      {"elementwise_min", "minimum", "X Y -> Out", elementwise(B::minimum)},
+      {"equal", "equal", "X Y -> Out", elementwise(B::equal)},
+      {"not_equal", "not_equal", "X Y -> Out", elementwise(B::not_equal)},
+      {"less_than", "less_than", "X Y -> Out", elementwise(B::less)},
+      {"less_equal", "less_equal", "X Y -> Out", elementwise(B::less_equal)},
+      {"greater_than", "greater_than", "X Y -> Out", mirrored(B::less)},
+      {"greater_equal", "greater_equal", "X Y -> Out", mirrored(B::less_equal)},
+      {"logical_and", "logical_and", "X Y -> Out", elementwise(B::logical_and)},
+      {"logical_or", "logical_or", "X Y -> Out", elementwise(B::logical_or)},
+      {"logical_xor", "logical_xor", "X Y -> Out", elementwise(B::logical_xor)},
+      {"bitwise_and", "bitwise_and", "X Y -> Out", elementwise(B::bitwise_and)},
+      {"bitwise_or", "bitwise_or", "X Y -> Out", elementwise(B::bitwise_or)},
+      {"bitwise_xor", "bitwise_xor", "X Y -> Out", elementwise(B::bitwise_xor)},
+      {"bitwise_left_shift", "bitwise_left_shift", "X Y -> Out", elementwise(B::shift_left)},
       {"bitwise_right_shift", "bitwise_right_shift", "X Y -> Out", lower_shift_right},
-      {"elementwise_fmax", "fmax", "X Y -> Out", ignoring_nan(F::maximum)},
-      {"elementwise_fmin", "fmin", "X Y -> Out", ignoring_nan(F::minimum)},
+      {"elementwise_fmax", "fmax", "X Y -> Out", ignoring_nan(B::maximum)},
+      {"elementwise_fmin", "fmin", "X Y -> Out", ignoring_nan(B::minimum)},
       {"elementwise_heaviside", "heaviside", "X Y -> Out", lower_heaviside},
       {"atan2", "atan2", "X1 X2 -> Out", lower_atan2},
       {"isclose", "isclose", "Input Other rtol|Rtol atol|Atol -> Out", lower_is_close},
@@ -220,7 +220,7 @@ OpMappings arithmetic_ops() {
       {"increment", "increment", "X -> Out",
        [](const Call& op) { return op.x() + op.scalar("step", op.x().dtype(), 1); }, "step|value"},
       {"pow", "pow", "X factor|FactorTensor -> Out",
-       [](const Call& op) { return binary(F::power, op.x(), op.scalar("factor", op.x().dtype(), 1)); }, "factor|y"},
+       [](const Call& op) { return binary(B::power, op.x(), op.scalar("factor", op.x().dtype(), 1)); }, "factor|y"},
       {"where", "where", "Condition X Y -> Out",
        [](const Call& op) { return select(op.input("Condition"), op.input("X"), op.input("Y")); }},
   };

@@ -76,9 +76,8 @@ Value lower_affine_channel(const Call& op) {
 /// Divides by a power of the sum of squares over a window of channels.
 Value lower_local_response_norm(const Call& op, Value x) {
   const int64_t size = op.integer("n", 5);
-  const Value squares = reshape_by(x * x, [](const Dims& d) {
-    return Dims{d[0], 1, d[1], product(std::span(d).subspan(2))};
-  });
+  const Value squares =
+      reshape_by(x * x, [](const Dims& d) { return Dims{d[0], 1, d[1], product(std::span(d).subspan(2))}; });
   const Window window{{{.pad_before = (size - 1) / 2, .pad_after = size / 2}, {}}};
   const Value means = reshape_like(emit(Pool{Pooling::padded_average, {size, 1}, window}, {squares}), x);
   const Value base = means * (op.real("alpha", 1e-4F) * static_cast<double>(size)) + op.real("k", 2);

@@ -14,7 +14,7 @@ namespace {
 
 using namespace ir;
 
-float single(const Call& op, std::string_view name) { return static_cast<float>(op.real(name, 1)); }
+float factor_of(const Call& op, std::string_view name) { return static_cast<float>(op.real(name, 1)); }
 
 /// `fused_reshape_X` and `fused_transpose_X`, or those of Y. They only count together.
 Regrouping input_view(const Call& op, std::string_view side) {
@@ -43,7 +43,7 @@ MatMul read_matmul(const Call& op, float alpha) {
   const bool gives_float32 = op.flag("force_fp32_output");
   MatMul product{op.flag("trans_x"), op.flag("trans_y")};
   product.alpha =
-      alpha * (gives_float32 ? 1 : single(op, "Scale_out")) / (single(op, "Scale_x") * single(op, "Scale_y"));
+      alpha * (gives_float32 ? 1 : factor_of(op, "Scale_out")) / (factor_of(op, "Scale_x") * factor_of(op, "Scale_y"));
   if (gives_float32 && x != DType::float32 && x != DType::float64) product.result = DType::float32;
   product.x_view = input_view(op, "X");
   product.y_view = input_view(op, "Y");
@@ -67,7 +67,7 @@ std::pair<Value, Value> with_turned_vectors(const Call& op, MatMul& product) {
 }
 
 Value lower_matmul(const Call& op) {
-  MatMul product = read_matmul(op, single(op, "alpha"));
+  MatMul product = read_matmul(op, factor_of(op, "alpha"));
   const auto [x, y] = with_turned_vectors(op, product);
   product.batching = Batching::paired;
   return multi_head_matmul(x, y, op.integer("head_number", 1), std::move(product));
@@ -89,13 +89,13 @@ Value lower_fused_matmul(const Call& op) {
   }
   const Value residual = op.optional_input("ResidualData");
   const bool has_ending = residual || !op.string("fuse_activation").empty();
-  const float last_factor = single(op, "fused_output_scale");
-  MatMul product = read_matmul(op, single(op, "matmul_alpha") * (has_ending ? 1 : last_factor));
+  const float last_factor = factor_of(op, "fused_output_scale");
+  MatMul product = read_matmul(op, factor_of(op, "matmul_alpha") * (has_ending ? 1 : last_factor));
   const auto [x, y] = with_turned_vectors(op, product);
   Value out = matmul(x, y, std::move(product));
   if (out.rank() == 0) out = unsqueeze(out, 0);
   if (!has_ending) return out;
-  require<UnsupportedError>(is_float(x.dtype()) && single(op, "Scale_out") == 1,
+  require<UnsupportedError>(is_float(x.dtype()) && factor_of(op, "Scale_out") == 1,
                             "a residual or an activation on a quantized product is not supported");
   out = activated(op, "fuse_activation", residual ? out + residual : out);
   return last_factor == 1 ? out : out * last_factor;
@@ -115,7 +115,7 @@ Value lower_fc(const Call& op) {
 }
 
 Value lower_addmm(const Call& op) {
-  return addmm(op.input("Input"), op.input("X"), op.input("Y"), single(op, "Alpha"), single(op, "Beta"));
+  return addmm(op.input("Input"), op.input("X"), op.input("Y"), factor_of(op, "Alpha"), factor_of(op, "Beta"));
 }
 
 }  // namespace

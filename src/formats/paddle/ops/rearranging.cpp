@@ -125,9 +125,8 @@ Value lower_pixel_shuffle(const Call& op, Value x) {
   require_images(x);
   const Size r = read_factor(op, "upscale_factor");
   x = reshape_by(x, [&](const Dims& d) { return Dims{d[0], floor_div(d[1], r * r), r, r, d[2], d[3]}; });
-  return reshape_by(transpose(x, {0, 1, 4, 2, 5, 3}), [](const Dims& d) {
-    return Dims{d[0], d[1], d[2] * d[3], d[4] * d[5]};
-  });
+  return reshape_by(transpose(x, {0, 1, 4, 2, 5, 3}),
+                    [](const Dims& d) { return Dims{d[0], d[1], d[2] * d[3], d[4] * d[5]}; });
 }
 
 Value lower_pixel_unshuffle(const Call& op, Value x) {
@@ -236,9 +235,8 @@ Value lower_fold(const Call& op) {
   const Patches patches(op);
   const Shape size = op.integers("output_sizes");
   require(x.rank() == 3 && size.size() == 2, "cannot fold ", x.shape(), " into images of size ", size);
-  const Value terms = reshape_by(x, [&](const Dims& d) {
-    return Dims{d[0], floor_div(d[1], patches.taps()), patches.taps() * d[2]};
-  });
+  const Value terms =
+      reshape_by(x, [&](const Dims& d) { return Dims{d[0], floor_div(d[1], patches.taps()), patches.taps() * d[2]}; });
   const Value shape = concat({slice(shape_of(terms), 0, 0, 2), integers(op.graph(), size)}, 0);
   const Value zeros = expand(scalar_like(x, 0), shape + patches.before() + patches.after());
   const Value places = expand(flatten(patches.positions(zeros), 0, 2), shape_of(terms));

@@ -82,9 +82,8 @@ Results lower_generate_proposals(const Call& op) {
     require_rank(op.input(slot).type(), 4, slot);
     return flatten(transpose(op.input(slot), {0, 2, 3, 1}), 1, 4);
   };
-  const Value deltas = reshape_by(by_anchor("BboxDeltas"), [](const Dims& d) {
-    return Dims{d[0], floor_div(d[1], 4), 4};
-  });
+  const Value deltas =
+      reshape_by(by_anchor("BboxDeltas"), [](const Dims& d) { return Dims{d[0], floor_div(d[1], 4), 4}; });
   return one_to_a_slot(op, generate,
                        {by_anchor("Scores"), deltas, op.input("ImShape"), reshape(op.input("Anchors"), {-1, 4}),
                         reshape(op.input("Variances"), {-1, 4})});

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -52,7 +53,7 @@ double gflops(int threads) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const int threads = argc > 1 ? std::atoi(argv[1]) : 1;
+  const int threads = argc > 1 ? std::stoi(argv[1]) : 1;
   double best = 0;
   for (int i = 0; i < attempts; ++i) best = std::max(best, gflops(threads));
   std::printf("%.1f\n", best);

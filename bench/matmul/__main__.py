@@ -1,11 +1,14 @@
 """Print the matmul table. `make bench-matmul` builds the program that this runs."""
 
 import argparse
+import math
 import os
+import signal
 import subprocess
 from collections import defaultdict
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
+from subprocess import PIPE
 
 from bench.machine import cpu_name
 from bench.table import format_table
@@ -17,21 +20,42 @@ Problem = tuple[str, str, int]  # group, name, flops
 Times = dict[Problem, dict[str, float]]
 
 
+class Engine:
+    """An engine in a process of its own. It is stopped between requests, since idle pools spin."""
+
+    def __init__(self, program: Path, name: str, dtype: str, threads: int) -> None:
+        # OPENBLAS_CORETYPE would pin OpenBLAS to an older kernel.
+        environment = {key: value for key, value in os.environ.items() if not key.startswith("OPENBLAS_")}
+        environment["OMP_NUM_THREADS"] = str(threads)
+        environment["OPENBLAS_NUM_THREADS"] = str(threads if name == "openblas" else 1)
+        command = [str(program), name, dtype, str(threads)]
+        self.process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=environment, text=True, bufsize=1)
+
+    def ask(self, request: str) -> str:
+        assert self.process.stdin and self.process.stdout
+        self.process.send_signal(signal.SIGCONT)
+        self.process.stdin.write(request)
+        answer: str = self.process.stdout.readline()
+        if not answer and self.process.wait() != 0:
+            raise SystemExit("an engine failed")
+        self.process.send_signal(signal.SIGSTOP)
+        return answer
+
+
 def measure(program: Path, dtype: str, threads: int, rounds: int) -> Times:
-    """Each engine has its own process, since idle pools spin. They alternate, and the best round counts."""
-    # OPENBLAS_CORETYPE would pin OpenBLAS to an older kernel.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    times: Times = defaultdict(dict)
-    for engine in ENGINES * rounds:
-        counts = {
-            "OMP_NUM_THREADS": str(threads if engine != "sampan" else 1),
-            "OPENBLAS_NUM_THREADS": str(threads if engine == "openblas" else 1),
-        }
-        output = subprocess.check_output([program, engine, dtype, str(threads)], env=environment | counts, text=True)
-        for line in output.splitlines():
-            group, name, flops, seconds = line.split("\t")
-            row = times[group, name, int(flops)]
-            row[engine] = min(float(seconds), row.get(engine, float("inf")))
+    """The engines take turns every few milliseconds, so all meet the same noise. The median round counts."""
+    engines = {name: Engine(program, name, dtype, threads) for name in ENGINES}
+    times: Times = {}
+    try:
+        while heading := {engine.ask("\n" if times else "") for engine in engines.values()}.pop():
+            group, name, flops = heading.split("\t")
+            samples = [[float(engine.ask("time\n")) for engine in engines.values()] for _ in range(rounds)]
+            medians = zip(ENGINES, map(median, zip(*samples, strict=True)), strict=True)
+            times[group, name, int(flops)] = {engine: seconds for engine, seconds in medians if not math.isnan(seconds)}
+    finally:
+        for engine in engines.values():
+            engine.process.kill()
+            engine.process.wait()
     return times
 
 
@@ -59,7 +83,7 @@ def main() -> None:
     parser.add_argument("program", type=Path, help="the built matmul_bench")
     parser.add_argument("--dtypes", nargs="+", default=["float32", "float64", "bfloat16", "int8"])
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=11)
     args = parser.parse_args()
     print(f"{cpu_name()}. A ratio is the faster peer's time divided by Sampan's.")
     for dtype in args.dtypes:

@@ -1,5 +1,6 @@
-// Times one engine on every problem:  matmul_bench ENGINE DTYPE THREADS
-// Prints a line of "group, name, flops, seconds", separated by tabs, for each problem that the engine gets right.
+// Times one engine on request:  matmul_bench ENGINE DTYPE THREADS
+// For each problem in turn it prints "group, name, flops" with tabs between. It then answers each line of input with
+// the seconds for one call, or "nan" if the engine cannot do it, until an empty line moves it on.
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -71,19 +72,17 @@ bool is_right(const Problem& p, const Data& data) {
   return true;
 }
 
-/// The median of several batches of calls, each lasting a few milliseconds.
+double seconds_for(const Call& call, int64_t count) {
+  const auto start = std::chrono::steady_clock::now();
+  for (int64_t i = 0; i < count; ++i) call();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Times a batch of a few milliseconds, after one that warms the caches and wakes the threads.
 double seconds_per_call(const Call& call) {
-  const auto time = [&](int64_t calls) {
-    const auto start = std::chrono::steady_clock::now();
-    for (int64_t i = 0; i < calls; ++i) call();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  };
-  int64_t calls = 1;
-  while (time(calls) < 2e-3) calls *= 2;
-  std::array<double, 7> samples{};
-  for (double& sample : samples) sample = time(calls) / static_cast<double>(calls);
-  std::ranges::sort(samples);
-  return samples[samples.size() / 2];
+  int64_t count = 1;
+  while (seconds_for(call, count) < 1.5e-3) count *= 2;
+  return seconds_for(call, count) / static_cast<double>(count);
 }
 
 int run(const std::string& engine, DType dtype, int threads) {
@@ -94,14 +93,14 @@ int run(const std::string& engine, DType dtype, int threads) {
     Data data{draw(dtype, count * p.m * p.k), draw(dtype, (p.has_one_y() ? 1 : count) * p.k * p.n),
               draw(dtype == DType::int8 ? DType::float32 : dtype, count * p.m * p.n)};
     const Call call = engines.at(engine)(p, data, threads);
-    if (!call) continue;
-    call();
-    if (!is_right(p, data)) {
+    if (call) call();
+    if (call && !is_right(p, data)) {
       std::cerr << engine << " gets " << p.name << " wrong\n";
       return 1;
     }
-    std::cout << p.group << '\t' << p.name << '\t' << 2 * count * p.m * p.k * p.n << '\t' << seconds_per_call(call)
-              << '\n';
+    std::cout << p.group << '\t' << p.name << '\t' << 2 * count * p.m * p.k * p.n << '\n';
+    for (std::string request; std::getline(std::cin, request) && !request.empty();)
+      std::cout << (call ? seconds_per_call(call) : NAN) << '\n';
   }
   return 0;
 }

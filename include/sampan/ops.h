@@ -45,7 +45,8 @@ auto call(std::string_view type, std::initializer_list<const char*> slots, const
   OpInputs inputs;
   const auto* slot = slots.begin();
   (inputs.emplace(*slot++, connect(operands)), ...);
-  if constexpr (((std::same_as<Operands, Variable> || std::same_as<Operands, std::vector<Variable>>) || ...)) {
+  if constexpr (((std::same_as<Operands, Variable> || std::same_as<Operands, std::vector<Variable>>) ||
+                 ...)) {  // NOLINT(bugprone-branch-clone): the types differ
     return add_paddle_op(type, inputs, attributes).at(0);
   } else {
     return run_paddle_op(type, inputs, attributes).at(0);

@@ -57,25 +57,25 @@ void visit_dtype(DType dtype, Visit visit) {
 }  // namespace
 
 template <class Number>
-void load(const Tensor& from, int64_t offset, int64_t step, std::span<Number> out) {
-  visit_dtype(from.dtype(), [&]<class T>(T) {
-    const T* source = reinterpret_cast<const T*>(from.bytes()) + offset;
+void load(DType dtype, const std::byte* from, int64_t step, std::span<Number> out) {
+  visit_dtype(dtype, [&]<class T>(T) {
+    const T* source = reinterpret_cast<const T*>(from);
     for (int64_t i = 0; i < std::ssize(out); ++i) out[i] = as<Number>(source[i * step]);
   });
 }
 
 template <class Number>
-void store(std::span<const Number> values, Tensor& to, int64_t offset) {
-  visit_dtype(to.dtype(), [&]<class T>(T) {
-    T* target = reinterpret_cast<T*>(to.bytes()) + offset;
+void store(std::span<const Number> values, DType dtype, std::byte* to) {
+  visit_dtype(dtype, [&]<class T>(T) {
+    T* target = reinterpret_cast<T*>(to);
     for (size_t i = 0; i < values.size(); ++i) target[i] = as<T>(values[i]);
   });
 }
 
-template void load(const Tensor&, int64_t, int64_t, std::span<double>);
-template void load(const Tensor&, int64_t, int64_t, std::span<int64_t>);
-template void store(std::span<const double>, Tensor&, int64_t);
-template void store(std::span<const int64_t>, Tensor&, int64_t);
+template void load(DType, const std::byte*, int64_t, std::span<double>);
+template void load(DType, const std::byte*, int64_t, std::span<int64_t>);
+template void store(std::span<const double>, DType, std::byte*);
+template void store(std::span<const int64_t>, DType, std::byte*);
 
 void convert(const Tensor& from, Tensor& to) {
   with_number_type(from.dtype(), [&]<class Number>(Number) {

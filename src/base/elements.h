@@ -9,13 +9,23 @@
 
 namespace sampan {
 
-/// Fills `out` from the elements at `offset`, `offset + step`, and so on. Number is double or int64_t.
+/// Fills `out` from every `step`-th element at `from`. Number is double or int64_t.
 template <class Number>
-void load(const Tensor& from, int64_t offset, int64_t step, std::span<Number> out);
+void load(DType dtype, const std::byte* from, int64_t step, std::span<Number> out);
 
-/// Writes consecutive elements from `offset` on. Reals truncate towards zero (NaN to 0), and integers wrap around.
 template <class Number>
-void store(std::span<const Number> values, Tensor& to, int64_t offset = 0);
+void load(const Tensor& from, int64_t offset, int64_t step, std::span<Number> out) {
+  load(from.dtype(), from.bytes() + offset * static_cast<int64_t>(size_of(from.dtype())), step, out);
+}
+
+/// Writes consecutive elements. Reals truncate towards zero (NaN to 0), and integers wrap around.
+template <class Number>
+void store(std::span<const Number> values, DType dtype, std::byte* to);
+
+template <class Number>
+void store(std::span<const Number> values, Tensor& to, int64_t offset = 0) {
+  store(values, to.dtype(), to.bytes() + offset * size_of(to.dtype()));
+}
 
 template <class Number>
 void store(const std::vector<Number>& values, Tensor& to) {

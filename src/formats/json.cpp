@@ -83,6 +83,7 @@ Document::Document(std::string_view text) {
   Builder builder(text.size(), entries_, strings_);
   // Naming the parser itself keeps the library's binary formats from being compiled.
   auto input = nlohmann::detail::input_adapter(text.data(), text.data() + text.size());
+  // NOLINTNEXTLINE(performance-move-const-arg): the library takes an rvalue
   nlohmann::detail::parser<nlohmann::json, decltype(input)>(std::move(input)).sax_parse(&builder);
 }
 

@@ -55,7 +55,7 @@ Graph Graph::clone() const {
   return twin;
 }
 
-Value Graph::add_input(std::string name, Type type) {
+Value Graph::add_input(std::string name, const Type& type) {
   require(type.rank() <= max_rank, "input ", quote(name), " has rank ", type.rank(), ", above the limit of ", max_rank);
   for (const Value input : inputs_) require(input_name(input) != name, "two inputs are named ", quote(name));
   return inputs_.emplace_back(insert(Input{std::move(name), type}, {}, {type}, nullptr).result());

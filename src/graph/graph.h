@@ -134,7 +134,7 @@ class Graph {
   const std::vector<Value>& inputs() const { return inputs_; }
   const std::vector<Output>& outputs() const { return outputs_; }
 
-  Value add_input(std::string name, Type type);
+  Value add_input(std::string name, const Type& type);
   void add_output(std::string name, Value value);
   /// Leaves the graph without outputs.
   std::vector<Output> take_outputs();

@@ -206,11 +206,6 @@ Size Size::symbol(std::string name) { return Algebra::fresh(Function::symbol, st
 
 Size Size::signed_symbol() { return Algebra::fresh(Function::signed_symbol, {}); }
 
-int64_t Size::number() const {
-  if (!is_number()) fail("the size ", *this, " must be known here");
-  return constant_;
-}
-
 bool Size::is_non_negative() const {
   const auto& terms = Algebra::symbolic_terms(*this);
   return constant_ >= 0 && std::all_of(terms.begin(), terms.end(), [](const Term& term) {

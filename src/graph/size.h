@@ -24,7 +24,10 @@ class Size {
 
   bool is_number() const { return terms_ == nullptr; }
   /// The value, which must not depend on symbols.
-  int64_t number() const;
+  int64_t number() const {
+    if (!is_number()) fail("the size ", *this, " must be known here");
+    return constant_;
+  }
   /// Whether the value is provably at least 0.
   bool is_non_negative() const;
   /// The distinct symbols that it depends on.

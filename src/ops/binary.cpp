@@ -154,7 +154,7 @@ std::optional<Dims> on_size_lists(BinaryFunction function, const Dims& x, const 
 }
 
 template <class Number>
-void combine(Number (*function)(Number, Number), const Tensor& x, const Tensor& y, Tensor& out) {
+void combine(const Binary& op, const Tensor& x, const Tensor& y, Tensor& out) {
   const auto strides = [&](const Tensor& t) {
     return broadcast_strides(t.shape(), row_major_strides(t.shape()), out.rank());
   };
@@ -167,7 +167,7 @@ void combine(Number (*function)(Number, Number), const Tensor& x, const Tensor& 
       const size_t count = std::min(chunk, length - done);
       load(x, at[0] + done * steps[0], steps[0], std::span(left.data(), count));
       load(y, at[1] + done * steps[1], steps[1], std::span(right.data(), count));
-      for (size_t i = 0; i < count; ++i) left[i] = function(left[i], right[i]);
+      op.transform(std::span(left.data(), count), std::span<const Number>(right.data(), count));
       store<Number>(std::span(left.data(), count), out, at[2] + done);
     }
   });
@@ -221,11 +221,16 @@ Type Binary::infer(Types operands) const {
 }
 
 void Binary::reference(Tensors operands, Tensor& out) const {
-  if (is_float(operands[0].dtype())) {
-    combine(definition(function).on_reals, operands[0], operands[1], out);
-  } else {
-    combine(definition(function).on_integers, operands[0], operands[1], out);
-  }
+  with_number_type(operands[0].dtype(),
+                   [&]<class Number>(Number) { combine<Number>(*this, operands[0], operands[1], out); });
+}
+
+void Binary::transform(std::span<double> x, std::span<const double> y) const {
+  std::ranges::transform(x, y, x.begin(), definition(function).on_reals);
+}
+
+void Binary::transform(std::span<int64_t> x, std::span<const int64_t> y) const {
+  std::ranges::transform(x, y, x.begin(), definition(function).on_integers);
 }
 
 Value Binary::grad(const Backward& at) const { return sum_like(broadcast_grad(function, at), at.x()); }

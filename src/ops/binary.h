@@ -14,6 +14,9 @@ struct Binary {
   bool is_commutative() const;
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
+  /// Replaces each x with the function of it and its y.
+  void transform(std::span<double> x, std::span<const double> y) const;
+  void transform(std::span<int64_t> x, std::span<const int64_t> y) const;
   Value grad(const Backward& at) const;
 };
 

@@ -1,6 +1,7 @@
 #include "ops/reduce.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -19,7 +20,7 @@ namespace {
 template <class Number>
 Number combine(Reduction reduction, Number total, Number x) {
   using Wrapping = std::conditional_t<std::is_integral_v<Number>, std::uint64_t, Number>;
-  const bool is_nan = !(x <= 0 || x >= 0);
+  const bool is_nan = std::isnan(x);
   switch (reduction) {
     case Reduction::max: return x > total || is_nan ? x : total;
     case Reduction::min: return x < total || is_nan ? x : total;
@@ -67,6 +68,8 @@ Type Reduce::infer(Types operands) const {
   }
   return type;
 }
+
+int64_t Reduce::combined(int64_t total, int64_t x) const { return combine(reduction, total, x); }
 
 void Reduce::reference(Tensors operands, Tensor& out) const {
   const Tensor& x = operands[0];

@@ -130,18 +130,22 @@ Type Unary::infer(Types operands) const {
 
 double Unary::operator()(double x) const { return definition(function).on_real(x, a, b); }
 
+void Unary::transform(std::span<double> x, DType) const {
+  for (double& element : x) element = (*this)(element);
+}
+
+void Unary::transform(std::span<int64_t> x, DType dtype) const {
+  const bool flips_truth = function == F::bitwise_not && dtype == DType::boolean;
+  const auto on_integer = definition(flips_truth ? F::logical_not : function).on_integer;
+  for (int64_t& element : x) element = on_integer(element, a, b);
+}
+
 void Unary::reference(Tensors operands, Tensor& out) const {
-  if (is_float(operands[0].dtype())) {
-    std::vector<double> values = elements<double>(operands[0]);
-    for (double& x : values) x = (*this)(x);
+  with_number_type(operands[0].dtype(), [&]<class Number>(Number) {
+    std::vector<Number> values = elements<Number>(operands[0]);
+    transform(std::span(values), operands[0].dtype());
     store(values, out);
-  } else {
-    std::vector<int64_t> values = elements<int64_t>(operands[0]);
-    const bool flips_truth = function == F::bitwise_not && out.dtype() == DType::boolean;
-    const auto on_integer = definition(flips_truth ? F::logical_not : function).on_integer;
-    for (int64_t& x : values) x = on_integer(x, a, b);
-    store(values, out);
-  }
+  });
 }
 
 Value Unary::grad(const Backward& at) const {

@@ -18,6 +18,9 @@ struct Unary {
   Value grad(const Backward& at) const;
   /// The function on one real number.
   double operator()(double x) const;
+  /// Applies it in place to the elements of an operand of `dtype`.
+  void transform(std::span<double> x, DType dtype) const;
+  void transform(std::span<int64_t> x, DType dtype) const;
 };
 
 inline Value unary(UnaryFunction function, Value x, double a = 0, double b = 0) {

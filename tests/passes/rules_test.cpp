@@ -12,7 +12,6 @@
 #include "ops/reshape.h"
 #include "ops/sizes.h"
 #include "ops/slice.h"
-#include "ops/softmax.h"
 #include "ops/transpose.h"
 #include "passes/optimize.h"
 #include "runtime/model_impl.h"
@@ -100,7 +99,10 @@ const std::vector<RuleCase>& rule_cases() {
          return centred / sqrt(mean(centred * centred, {-1}) + 1e-5);
        })},
       {"affine_into_layer_norm", [](Draw& d) { return layer_norm(wide(d), {}, {}) * d.weight({17}) + d.weight({17}); }},
-      {"log_softmax", of_wide([](Value x) { return unary(F::log, softmax(x)); })},
+      {"log_softmax", of_wide([](Value x) {
+         const Value shifted = x - reduce(Reduction::max, x, {1});
+         return shifted - unary(F::log, sum(exp(shifted), {1}));
+       })},
       {"fuse_bias", [](Draw& d) { return product_of_inputs(d) + d.weight({6}) + d.weight({1}); }},
       {"fuse_activation", [](Draw& d) { return gelu(d.coin() ? any_conv(d) : product_of_inputs(d)); }},
       {"fuse_affine", [](Draw& d) { return (relu(any_conv(d)) * by_channel(d) + by_channel(d)) * by_channel(d); }},

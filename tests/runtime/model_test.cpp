@@ -7,6 +7,7 @@
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/slice.h"
+#include "ops/softmax.h"
 #include "runtime/model_impl.h"
 #include "runtime/partition.h"
 #include "support/differential.h"
@@ -68,9 +69,9 @@ TEST(Model, BadOptionsAreRefused) {
 TEST(Model, WithoutFallbackAnOpWithNoKernelIsRefused) {
   EXPECT_NO_THROW(small_net({.fallback = false}));
   Draw d(0);
-  d.graph.add_output("y", tanh(d.input({3}, DType::float16)));
+  d.graph.add_output("y", softmax(d.input({3}, DType::float16)));
   EXPECT_THAT([&] { compile_model(d.graph.clone(), {.fallback = false}); },
-              ThrowsMessage<UnsupportedError>(HasSubstr("tanh")));
+              ThrowsMessage<UnsupportedError>(HasSubstr("softmax")));
 }
 
 TEST(Model, TheMemoryLimitAndCancellingLeaveItUsable) {

@@ -130,7 +130,8 @@ void differential(const Case& build, const Expectations& expected) {
   if (testing::Test::HasFailure()) return;
   EXPECT_TRUE(draws < expected.draws || kernels.find(expected.kernel) != std::string::npos)
       << "no kernel is named " << expected.kernel;
-  EXPECT_TRUE(expected.may_fall_back || kernels.find("reference") == std::string::npos)
+  EXPECT_TRUE(expected.may_fall_back ||
+              (kernels.find("reference") == std::string::npos && kernels.find("scalar") == std::string::npos))
       << "the case fell back to the reference";
 }
 

@@ -16,8 +16,8 @@ struct Expectations {
   int draws = 24;
   /// Text that the name of some kernel must hold in at least one draw.
   std::string kernel = {};
-  /// Whether an op may run on its reference function.
-  bool may_fall_back = kernel == "reference";
+  /// Whether an op may run on its reference function or on scalar loops.
+  bool may_fall_back = kernel == "reference" || kernel.starts_with("scalar");
   /// How many times the usual rounding error the algorithm may make.
   double amplification = 1;
 };

@@ -39,7 +39,7 @@ ir::Value Draw::input(const Tensor& data, const Axes& open_axes) {
   const std::string name = text("x", inputs.size());
   ir::Type type = ir::Type::shaped_like(inputs.emplace_back(data));
   for (const int axis : open_axes) type.shape[axis] = ir::Size::symbol(text(name, ".", axis));
-  return graph.add_input(name, std::move(type));
+  return graph.add_input(name, type);
 }
 
 }  // namespace sampan::test

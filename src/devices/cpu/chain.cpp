@@ -4,10 +4,16 @@
 
 namespace sampan::cpu {
 
+int64_t Chain::level_with(size_t link, int64_t row) const {
+  const int64_t own = links[link].task->rows;
+  const int64_t last = links.front().task->rows;
+  return own == last ? row : floor_div(row * own, last);
+}
+
 std::array<Range, Chain::max_length> Chain::totals(Range rows) const {
   std::array<Range, max_length> all{};
   for (size_t i = 0; i < links.size(); ++i) {
-    Range hull = links[i].is_internal ? Range{INT64_MAX, 0} : rows;
+    Range hull = links[i].is_internal ? Range{INT64_MAX, 0} : Range{level_with(i, rows.begin), level_with(i, rows.end)};
     for (const auto& [reader, map] : links[i].readers) {
       if (all[reader].empty()) continue;
       hull = {std::min(hull.begin, map.first(all[reader].begin)), std::max(hull.end, map.end(all[reader].end))};
@@ -21,7 +27,7 @@ std::array<Range, Chain::max_length> Chain::totals(Range rows) const {
 Chain::Bounds Chain::frontier(int64_t end) const {
   Bounds ends{};
   for (size_t i = 0; i < links.size(); ++i) {
-    int64_t needed = links[i].is_internal ? INT64_MIN : end;
+    int64_t needed = links[i].is_internal ? INT64_MIN : level_with(i, end);
     for (const auto& [reader, map] : links[i].readers) needed = std::max(needed, map.end(ends[reader]));
     ends[i] = round_up(needed, links[i].task->granule);
   }

@@ -23,7 +23,7 @@ class Chain {
   struct Link {
     const Task* task;
     std::vector<Reader> readers;
-    bool is_internal;  ///< its output is a ring; otherwise its rows are exactly the last task's
+    bool is_internal;  ///< its output is a ring; otherwise it makes the same share of its rows as the last task
   };
 
   std::vector<Link> links;
@@ -37,6 +37,8 @@ class Chain {
  private:
   using Bounds = std::array<int64_t, max_length>;
 
+  /// The row of a link that lies as far down as `row` of the last task.
+  int64_t level_with(size_t link, int64_t row) const;
   /// For each link, all the rows that the walk computes.
   std::array<Range, max_length> totals(Range rows) const;
   /// How far each link must have come for the last task to reach row `end`.

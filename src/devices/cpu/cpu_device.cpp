@@ -20,7 +20,7 @@ using Step = ir::Specializer::Step;
 
 ir::Graph lowered(ir::Graph graph, const ir::RuleFilter& is_allowed) {
   lower(graph, is_allowed);
-  return is_allowed(depth_first) ? with_producers_late(graph) : std::move(graph);
+  return is_allowed(depth_first) ? in_cache_order(graph) : std::move(graph);
 }
 
 bool is_empty(const ir::Type& type) { return std::ranges::count(type.shape, 0) > 0; }

@@ -4,8 +4,8 @@
 
 namespace sampan::cpu {
 
-/// The same graph, with each node that does not shrink its data moved to just before its only reader. Large maps then
-/// live briefly, and their producers and readers are neighbours that can run as one chain.
-ir::Graph with_producers_late(const ir::Graph& graph);
+/// The same graph, reordered so that large maps live briefly, and their producers and readers are neighbours that can
+/// run as one chain: a node that shrinks its data runs as soon as it can, and any other just before its only reader.
+ir::Graph in_cache_order(const ir::Graph& graph);
 
 }  // namespace sampan::cpu

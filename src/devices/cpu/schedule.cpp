@@ -19,8 +19,10 @@ constexpr double least_cycles_per_spare_strip = 100000;
 
 /// The cost of writing a byte and reading it back, when a thread touches `footprint` bytes in between.
 double cycles_per_byte(int64_t footprint) {
-  const auto own_cache = static_cast<int64_t>(l2_cache_bytes());
-  return footprint <= own_cache ? 0.02 : footprint <= shared_cache_factor * own_cache ? 0.12 : 0.35;
+  const auto missing = [&](int64_t caches) {
+    return std::max(1 - static_cast<double>(caches * l2_cache_bytes()) / static_cast<double>(footprint + 1), 0.0);
+  };
+  return 0.02 + 0.1 * missing(1) + 0.5 * missing(shared_cache_factor);
 }
 
 struct Usage {
@@ -71,7 +73,7 @@ class ChainBuilder {
     if (length_ > last_ || length_ == Chain::max_length) return false;
     const Task& task = work_.tasks[last_ - length_];
     const Task& tail = work_.tasks[last_];
-    if (length_ > 0 && !(can_chain(task) && can_chain(tail) && task.images == tail.images)) return false;
+    if (length_ > 0 && (!can_chain(task) || !can_chain(tail) || task.images != tail.images)) return false;
     Chain::Link& link = links_[length_];
     link.task = &task;
     if (!find_readers(link)) return false;
@@ -87,7 +89,7 @@ class ChainBuilder {
         footprint_ += std::min(estimate.ring_rows, buffer.rows) * buffer.row_bytes;
         ring_traffic_ += buffer.bytes;
       }
-    } else if (!estimate.is_aligned) {
+    } else if (!estimate.is_aligned && !link.readers.empty()) {
       return false;  // two threads would write the same rows
     } else {
       // A whole map shares the cache with the one that it is made from.

@@ -26,7 +26,7 @@ Value enlarged(Draw& d, Value x, int64_t factor) {
 
 Value any_block(Draw& d, Value x) {
   const int64_t channels = channels_of(x);
-  switch (d.between(0, 11)) {
+  switch (d.between(0, 12)) {
     case 0: return hard_swish(conv(d, x, d.between(6, 20)));
     case 1: return relu(depthwise(d, x, d.one_of({3, 5}), d.one_of({1, 1, 2})));
     case 2: return x + conv(d, gelu(depthwise(d, conv(d, x, 16), 3)), channels);
@@ -39,6 +39,11 @@ Value any_block(Draw& d, Value x) {
       return emit(ConvTranspose{{{{2}, {2}}}, 1, {0, 0}}, {conv(d, x, 8, 3, 2), d.weight({8, 6, d.between(2, 3), 2})});
     case 9: return slice(relu(x), static_cast<int>(d.between(1, 3)), 1, Slice::beyond);
     case 10: return relu(conv(d, conv(d, x, 16), 17, 3));
+    case 11: {
+      const Value wide = relu(conv(d, x, 24));
+      d.graph.add_output(text("side", d.graph.outputs().size()), -conv(d, wide, 5, 1, d.between(1, 3)));
+      return depthwise(d, wide, 3, 2);
+    }
     default: d.graph.add_output(text("inner", d.graph.outputs().size()), x); return tanh(x);
   }
 }

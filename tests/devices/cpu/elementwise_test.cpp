@@ -5,7 +5,10 @@
 #include "ops/cast.h"
 #include "ops/concat.h"
 #include "ops/expand.h"
+#include "ops/gather.h"
+#include "ops/reduce.h"
 #include "ops/reshape.h"
+#include "ops/select.h"
 #include "ops/slice.h"
 #include "ops/transpose.h"
 #include "support/differential.h"
@@ -106,6 +109,44 @@ TEST(CpuElementwise, BFloat16RoundsToEven) {
   const std::vector<float> edges{1 + 0x1p-8F, 1 + 0x3p-8F, NAN, -INFINITY, 3.4e38F};
   differential([&](Draw& d) { return cast(d.input(Tensor::from({5}, edges)), DType::bfloat16); },
                {.draws = 1, .amplification = 0});
+}
+
+TEST(CpuElementwise, IntegersAndTruthValuesInAnyLayout) {
+  differential(
+      [](Draw& d) {
+        const Shape shape = any_shape(d);
+        const DType dtype = d.one_of({DType::int8, DType::int32, DType::int64, DType::float16});
+        const Value x = strided(d, shape, dtype);
+        const Value y = strided(d, Shape(shape.begin() + d.between(0, std::ssize(shape)), shape.end()), dtype);
+        return cast(select(less(x, y), -x, x * y), DType::float64);
+      },
+      {.draws = 60, .kernel = "scalar elementwise", .amplification = 0});
+}
+
+TEST(CpuElementwise, IntegerReductions) {
+  differential(
+      [](Draw& d) {
+        Shape shape = any_shape(d);
+        shape.push_back(d.between(1, 300));
+        Axes axes = d.permutation(shape.size());
+        axes.resize(d.between(1, std::ssize(shape)));
+        const Value x = strided(d, shape, d.one_of({DType::int8, DType::int64}));
+        return reduce(d.one_of({Reduction::sum, Reduction::max, Reduction::min, Reduction::product}), x, axes);
+      },
+      {.kernel = "scalar reduction"});
+}
+
+TEST(CpuMovement, Gather) {
+  differential(
+      [](Draw& d) {
+        const Shape shape = d.shape(d.between(1, 3), 20);
+        const auto axis = static_cast<int>(d.between(0, std::ssize(shape) - 1));
+        Shape picks(6);
+        for (int64_t& pick : picks) pick = d.between(0, shape[axis] - 1);
+        const Value x = strided(d, shape, any_dtype(d));
+        return emit(Gather{axis}, {x, d.input(make_tensor(d.one_of({DType::int32, DType::int64}), {2, 3}, picks))});
+      },
+      {.kernel = "gather"});
 }
 
 TEST(CpuMovement, ViewsOfViews) {

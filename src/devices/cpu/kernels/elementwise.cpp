@@ -83,7 +83,7 @@ void unary(const Activation& activation, const Rows& rows) {
     case F::sigmoid: return map_rows(rows, [](auto x) { return sigmoid(x); });
     case F::silu: return map_rows(rows, [](auto x) { return times_sigmoid(x, x); });
     case F::sqrt: return map_rows(rows, [](Floats x) { return sqrt(x); });
-    case F::tanh: return map_rows(rows, [](Floats x) { return tanh(x); });
+    case F::tanh: return map_rows(rows, [](auto x) { return tanh(x); });
     default: __builtin_trap();
   }
 }

@@ -39,7 +39,8 @@ SAMPAN_INLINE void for_each_sum(V (&sums)[Rows][Cols], Body body) {
 }
 
 template <int Rows, int Cols>
-SAMPAN_INLINE void activate_in_registers(Floats (&sums)[Rows][Cols], const Ending& ending, int64_t column) {
+SAMPAN_INLINE void activate_in_registers(Floats (&sums)[Rows][Cols], const Ending& ending, int64_t column,
+                                         const int64_t (&offsets)[Cols]) {
   using F = ir::UnaryFunction;
   const Activation& activation = ending.activation;
   if (ending.has_activation) {
@@ -55,41 +56,42 @@ SAMPAN_INLINE void activate_in_registers(Floats (&sums)[Rows][Cols], const Endin
   }
   if (ending.scale != nullptr) {
     for_each_sum(sums, [&](Floats& x, int, int c) {
-      x = fma(x, load(ending.scale + column + int64_t{c} * lanes), load(ending.shift + column + int64_t{c} * lanes));
+      x = fma(x, load(ending.scale + column + offsets[c]), load(ending.shift + column + offsets[c]));
     });
   }
 }
 
-/// Applies what follows the bias to a full tile, and stores it as T.
+/// Applies what follows the bias to a full tile, and stores it as T. `offsets` gives the first column of each vector.
 template <class T, int Rows, int Cols, class V>
 SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Ending& ending, int64_t column,
-                                       const Destination& to) {
+                                       const Destination& to, const int64_t (&offsets)[Cols] = {}) {
   const auto add_residual = [&]() SAMPAN_INLINE_LAMBDA {
     const T* residual = static_cast<const T*>(to.residual);
     for_each_sum(sums, [&](V& x, int, int c) {
-      x += load(residual + c * lanes_of<T>);
+      x += load(residual + offsets[c]);
       if (c + 1 == Cols) residual = pinned(residual + to.residual_step);
     });
   };
   if (to.residual != nullptr && !ending.residual_is_last) add_residual();
   if constexpr (std::is_same_v<T, float>) {
-    activate_in_registers(sums, ending, column);
+    activate_in_registers(sums, ending, column, offsets);
     if (to.residual != nullptr && ending.residual_is_last) add_residual();
   }
   T* out = static_cast<T*>(to.data);
   const int64_t step = to.step;
   for_each_sum(sums, [&](V& x, int, int c) {
-    store(out + c * lanes_of<T>, x);
+    store(out + offsets[c], x);
     if (c + 1 == Cols) out = pinned(out + step);
   });
 }
 
 template <class Sum, int Rows, int Cols, class V>
 SAMPAN_INLINE void spill_and_finish(V (&sums)[Rows][Cols], int64_t rows, int64_t columns, const Ending& ending,
-                                    int64_t column, const Destination& to, DType result) {
+                                    int64_t column, const Destination& to, DType result,
+                                    const int64_t (&offsets)[Cols] = {}) {
   constexpr int width = Cols * lanes_of<Sum>;
   alignas(vector_bytes) Sum spilled[Rows * width];
-  for_each_sum(sums, [&](V& x, int r, int c) { store(spilled + r * width + c * lanes_of<Sum>, x); });
+  for_each_sum(sums, [&](V& x, int r, int c) { store(spilled + r * width + offsets[c], x); });
   finish_spilled(Spilled<Sum>{spilled, rows, width, columns}, ending, column, Destination(to), result);
 }
 

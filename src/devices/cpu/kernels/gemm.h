@@ -38,23 +38,27 @@ struct Pass {
   int64_t result_bytes;
   bool is_scaled;
   bool ends_in_registers;
+  bool asks_for_results;  ///< a tile lasts long enough to fetch the lines that it will store to
 
   int64_t begin = 0, end = 0;  ///< the block's columns
   const char* b = nullptr;     ///< its first panel
-  /// The tiles walk over the next block with prefetches, so that cold weights arrive ahead of time.
+  /// The tiles walk ahead with prefetches: over the next block, so that cold weights arrive in time, or else over A.
   int64_t upcoming_step = 0;
+  bool looks_ahead_in_a = false;
 };
 
 /// Adds the products of `Rows` rows of A and `Vectors` vectors of B, which come from panels `Cols` vectors wide.
 template <class Math, int Cols, int Rows, int Vectors>
 SAMPAN_INLINE void multiply(typename Math::Sums (&sums)[Rows][Vectors], const Pass& pass,
                             const typename Math::Sum* const (&a)[Rows], const typename Math::B* b,
-                            const char*& upcoming) {
+                            const int64_t (&offsets)[Vectors], const char*& upcoming) {
   const int64_t b_step = pass.gemm.b_step;
   const int64_t panel_step = pass.gemm.panel_step;
   const auto step = [&](int64_t k) {
     typename Math::Sums weights[Vectors];
-    unroll<Vectors>([&](int c) { weights[c] = Math::load_b(b + c / Cols * panel_step + c % Cols * Math::width); });
+    unroll<Vectors>([&](int c) {
+      weights[c] = Math::load_b(b + (Vectors == Cols ? offsets[c] : c / Cols * panel_step + c % Cols * Math::width));
+    });
     unroll<Rows>([&](int r) {
       const auto x = splat(a[r][k]);
       unroll<Vectors>([&](int c) { sums[r][c] = fma(x, weights[c], sums[r][c]); });
@@ -91,27 +95,37 @@ SAMPAN_INLINE void gemm_tile(const Pass& pass, const typename Math::Sum* const (
   constexpr int64_t width = int64_t{vectors} * Math::width;
   const Gemm& g = pass.gemm;
 
+  // In a short panel the last vectors move left and overlap, so that all of them can be loaded and stored whole.
+  const int64_t columns = Panels > 1 ? width : min(pass.end - column, width);
+  int64_t offsets[vectors];
+  unroll<vectors>([&](int c) { offsets[c] = c == 0 ? 0 : min(c * Math::width, max(columns - Math::width, 0)); });
+  const Destination to{static_cast<char*>(row.data) + column * pass.result_bytes, row.step,
+                       row.residual != nullptr ? static_cast<const Sum*>(row.residual) + column : nullptr,
+                       row.residual_step};
+  if (pass.asks_for_results) {
+    unroll<Rows>([&, line = static_cast<const char*>(to.data) + columns * pass.result_bytes - 1](int r) {
+      __builtin_prefetch(line + r * to.step * pass.result_bytes, 1);
+    });
+  }
+
   Sums sums[Rows][vectors];
   const auto* start = reinterpret_cast<const Sum*>(pass.bias + column * pass.bias_step);
-  unroll<vectors>([&](int c) { sums[0][c] = load(start + c * Math::width); });
+  unroll<vectors>([&](int c) { sums[0][c] = load(start + offsets[c]); });
   for_each_sum(sums, [&](Sums& x, int, int c) { x = sums[0][c]; });
-  multiply<Math, Cols>(sums, pass, a, b, upcoming);
+  multiply<Math, Cols>(sums, pass, a, b, offsets, upcoming);
 
   const Ending& ending = *g.ending;
   const int64_t index = g.first_column + column;
   if (pass.is_scaled) {
     const Sum* bias = ending.bias != nullptr ? static_cast<const Sum*>(ending.bias) + index : start;
     const Sums alpha = splat(static_cast<Sum>(ending.alpha));
-    for_each_sum(sums, [&](Sums& x, int, int c) { x = fma(x, alpha, load(bias + c * Math::width)); });
+    for_each_sum(sums, [&](Sums& x, int, int c) { x = fma(x, alpha, load(bias + offsets[c])); });
   }
-  const Destination to{static_cast<char*>(row.data) + column * pass.result_bytes, row.step,
-                       row.residual != nullptr ? static_cast<const Sum*>(row.residual) + column : nullptr,
-                       row.residual_step};
   if constexpr (Math::dtype == DType::float32 || Math::dtype == DType::float64) {
-    if (__builtin_expect(pass.ends_in_registers && column + width <= pass.end, 1))
-      return finish_in_registers<Sum>(sums, ending, index, to);
+    if (__builtin_expect(pass.ends_in_registers && columns >= Math::width, 1))
+      return finish_in_registers<Sum>(sums, ending, index, to, offsets);
   }
-  spill_and_finish<Sum>(sums, Rows, min(pass.end - column, width), ending, index, to, g.result);
+  spill_and_finish<Sum>(sums, Rows, columns, ending, index, to, g.result, offsets);
 }
 
 /// Where the next row of A starts.
@@ -148,6 +162,7 @@ SAMPAN_TILE void gemm_block(const Pass& pass, RowCursor<typename Math::Sum> curs
   for (; row + Rows <= end; row += Rows) {
     const Sum* a[Rows];
     cursor.take(a, g);
+    if (pass.looks_ahead_in_a) upcoming = reinterpret_cast<const char*>(cursor.next + Rows * g.a_step);
     const Destination to{
         static_cast<char*>(g.c.data) + row * g.c.step * pass.result_bytes, g.c.step,
         g.c.residual != nullptr ? static_cast<const Sum*>(g.c.residual) + row * g.c.residual_step : nullptr,
@@ -191,7 +206,8 @@ void gemm(const Gemm& g) {
             : g.result == DType::bfloat16 ? 2
                                           : int64_t{sizeof(Sum)},
             is_scaled,
-            fits_registers(ending)};
+            fits_registers(ending),
+            g.depth * g.segment_count >= 64};
   const int64_t panels = min(g.block_panels, (g.columns + panel - 1) / panel);
   const auto* a = static_cast<const Sum*>(g.a);
   for (pass.b = static_cast<const char*>(g.b); pass.end < g.columns; pass.b += panels * g.panel_step * b_size) {
@@ -200,6 +216,9 @@ void gemm(const Gemm& g) {
     // Each pass of a tile over this block asks for its share of the next one.
     const bool has_next = (pass.end < g.columns || g.b_continues) && g.b_step == panel;
     pass.upcoming_step = has_next ? min(2 * panel * b_size / ((g.rows + Rows - 1) / Rows), 64) : 0;
+    pass.looks_ahead_in_a = !has_next && g.segment_count == 1 && g.a_step >= g.depth && g.a_step < 2 * g.depth;
+    if (pass.looks_ahead_in_a)
+      pass.upcoming_step = 2 * Rows * int{sizeof(Sum)} / static_cast<int>((pass.end - pass.begin + panel - 1) / panel);
     const char* upcoming =
         has_next ? pass.b + (pass.end - pass.begin + panel - 1) / panel * g.panel_step * b_size : pass.b;
     gemm_block<Math, Rows, Cols>(pass, {a, a, g.line}, 0, upcoming);
@@ -209,7 +228,11 @@ void gemm(const Gemm& g) {
 template <class Math, int Rows, int Cols>
 constexpr Tile tile() {
   constexpr int columns = Cols * Math::width;
-  return {Math::dtype, Rows, columns, gemm<Math, Rows, Cols>,
+  return {Math::dtype,
+          Rows,
+          columns,
+          Math::width,
+          gemm<Math, Rows, Cols>,
           [](Matrix from, DType dtype, int64_t depth, int64_t count, void* to) {
             pack_panels(columns, from, dtype, depth, count, to);
           }};

@@ -46,7 +46,8 @@ struct Destination {
 /// elements, at the offsets in `segments`. So a row can be the patch under a convolution's kernel.
 ///
 /// B is a sequence of panels, each `Tile::columns` wide. Element (k, j) of panel p is at `b + p * panel_step + k *
-/// b_step + j`, and the last panel can be read in full. For 8-bit operands, an element of A and B is a pair of int16.
+/// b_step + j`, and the last panel can be read for at least one vector. For 8-bit operands, an element of A and B is a
+/// pair of int16.
 struct Gemm {
   int64_t rows = 0;
   int64_t columns = 0;
@@ -83,6 +84,7 @@ struct Tile {
   DType operands;  ///< int8 stands for uint8 too
   int rows;
   int columns;
+  int lanes;  ///< columns in one vector
   void (*gemm)(const Gemm&);
   /// Writes `depth` x `columns` elements of `dtype` as panels with no gaps, filling the last one with zeros.
   void (*pack)(Matrix from, DType dtype, int64_t depth, int64_t columns, void* to);

@@ -11,18 +11,53 @@ SAMPAN_INLINE void copy_bytes(char* to, const char* from, int64_t bytes) {
   store(to + bytes - vector_bytes, load(from + bytes - vector_bytes));
 }
 
-/// Transposes a 4 x 4 block of 32-bit elements. Every instruction set does this well in 128-bit registers.
+/// Transposes `Width` runs of four 32-bit elements into four runs of `Width`. Loading each half of a register from its
+/// own run leaves only shuffles within 128 bits, which are cheap everywhere.
+template <int Width>
 SAMPAN_INLINE void transpose_block(const float* from, int64_t from_step, float* to, int64_t to_step) {
-  Vector<float, 4> in[4];
-  unroll<4>([&](int i) { in[i] = load<float, 4>(from + i * from_step); });
-#ifdef __x86_64__
-  _MM_TRANSPOSE4_PS(in[0], in[1], in[2], in[3]);
-  unroll<4>([&](int i) { store(to + i * to_step, in[i]); });
-#else
-  const float32x4x2_t even = vzipq_f32(in[0], in[2]);
-  const float32x4x2_t odd = vzipq_f32(in[1], in[3]);
-  unroll<4>([&](int i) { store(to + i * to_step, vzipq_f32(even.val[i / 2], odd.val[i / 2]).val[i % 2]); });
-#endif
+  using V = Vector<float, Width>;
+  V in[4];
+  unroll<4>([&](int i) {
+    const auto run = [&](int64_t j) { return load<float, 4>(from + j * from_step); };
+    if constexpr (Width == 4) {
+      in[i] = run(i);
+    } else {
+      in[i] = __builtin_shufflevector(run(i), run(i + 4), 0, 1, 2, 3, 4, 5, 6, 7);
+    }
+  });
+  const auto interleave = []<int From>(V a, V b, std::integral_constant<int, From>) {
+    if constexpr (Width == 4) {
+      return __builtin_shufflevector(a, b, From, From + 4, From + 1, From + 5);
+    } else {
+      return __builtin_shufflevector(a, b, From, From + 8, From + 1, From + 9, From + 4, From + 12, From + 5,
+                                     From + 13);
+    }
+  };
+  constexpr std::integral_constant<int, 0> low;
+  constexpr std::integral_constant<int, 2> high;
+  const V even[2] = {interleave(in[0], in[2], low), interleave(in[0], in[2], high)};
+  const V odd[2] = {interleave(in[1], in[3], low), interleave(in[1], in[3], high)};
+  unroll<2>([&](int i) {
+    store(to + 2 * i * to_step, interleave(even[i], odd[i], low));
+    store(to + (2 * i + 1) * to_step, interleave(even[i], odd[i], high));
+  });
+}
+
+/// At least four rows and `Width` columns; the last block of each overlaps the one before it.
+template <int Width>
+SAMPAN_TILE void transpose_floats(const float* in, int64_t column_step, Plane out) {
+  // Blocks of columns keep the lines of both sides in cache while all their elements are used.
+  constexpr int64_t block = 32;
+  for (int64_t first = 0; first < out.columns; first += block) {
+    for (int64_t next_row = 0; next_row < out.rows; next_row += 4) {
+      const int64_t r = min(next_row, out.rows - 4);
+      for (int64_t next = first; next < min(first + block, out.columns); next += Width) {
+        const int64_t c = min(next, out.columns - Width);
+        transpose_block<Width>(in + r + c * column_step, column_step,
+                               static_cast<float*>(out.data) + r * out.row_step + c, out.row_step);
+      }
+    }
+  }
 }
 
 template <class T>
@@ -33,16 +68,7 @@ void copy_elements(Matrix from, Plane out) {
   T* to = static_cast<T*>(out.data);
   for (int64_t first_column = 0; first_column < out.columns; first_column += block) {
     const int64_t end = min(first_column + block, out.columns);
-    int64_t r = 0;
-    if constexpr (std::is_same_v<T, float>) {
-      for (; from.row_step == 1 && end - first_column >= 4 && r + 4 <= out.rows; r += 4) {
-        for (int64_t next = first_column; next < end; next += 4) {
-          const int64_t c = min(next, end - 4);
-          transpose_block(in + r + c * from.column_step, from.column_step, to + r * out.row_step + c, out.row_step);
-        }
-      }
-    }
-    for (; r < out.rows; ++r) {
+    for (int64_t r = 0; r < out.rows; ++r) {
       for (int64_t c = first_column; c < end; ++c)
         __builtin_memcpy(to + r * out.row_step + c, in + r * from.row_step + c * from.column_step, sizeof(T));
     }
@@ -102,6 +128,11 @@ void copy(int64_t element_size, Matrix from, Plane out) {
                  static_cast<const char*>(from.data) + r * from.row_step * element_size, bytes);
     }
     return;
+  }
+  if (constexpr int width = lanes < 8 ? 4 : 8;
+      element_size == 4 && from.row_step == 1 && out.rows >= 4 && out.columns >= 4) {
+    return (out.columns >= width ? transpose_floats<width> : transpose_floats<4>)(static_cast<const float*>(from.data),
+                                                                                  from.column_step, out);
   }
   switch (element_size) {
     case 1: return copy_elements<std::uint8_t>(from, out);

@@ -15,7 +15,7 @@ namespace {
 
 /// Packing pays when this many rows pass over an operand that is larger than the level-1 cache holds.
 constexpr int64_t least_rows_to_pack = 24;
-constexpr int64_t most_unpacked_bytes = 24 << 10;
+constexpr int64_t most_unpacked_bytes = 32 << 10;
 /// Up to this many multiplications, plain loops beat the set-up of a tile.
 constexpr int64_t most_tiny_products = 32;
 
@@ -190,7 +190,7 @@ class MatMulOperator {
     task.flops = 2 * static_cast<double>(out.count()) * static_cast<double>(p.depth);
     task.weight_bytes = p.depth * p.columns * y.element_size();
     task.cycles = task.flops * static_cast<double>(x.element_size()) / (14.0 * kernels_.lanes) +
-                  static_cast<double>(task.weight_bytes * (task.rows / p.rows)) / 16;
+                  static_cast<double>(task.weight_bytes * element_count(p.stack)) / 16;
     if (packed_) {
       run_packed(task, std::move(p));
     } else if (!run_without_tile(task, p)) {
@@ -269,25 +269,33 @@ class MatMulOperator {
     const int64_t spread = p.depth * std::abs(p.right.row_step) * static_cast<int64_t>(size_of(p.y_dtype));
     const bool reads_in_place = is_float(p.y_dtype) && p.right.column_step == 1 &&
                                 (p.rows < least_rows_to_pack || spread <= most_unpacked_bytes);
-    task.scratch_bytes = panels.bytes * (reads_in_place ? 1 : std::min(panels.block, task.slices));
-    task.run = [&tile, panels, reads_in_place, p = std::move(p)](const Part& part) {
-      const int64_t end = std::min(part.slices.end * tile.columns, p.columns);
+    // The columns beyond the last whole panel get the one that suits them.
+    const Panels rest(choose_tile(kernels_, p.y_dtype, p.columns % tile.columns), p.depth);
+    task.scratch_bytes = std::max(rest.bytes, reads_in_place ? 0 : panels.bytes * std::min(panels.block, task.slices));
+    task.run = [panels, rest, reads_in_place, p = std::move(p)](const Part& part) {
+      const int64_t width = panels.tile->columns;
+      const int64_t end = std::min(part.slices.end * width, p.columns);
+      const int64_t whole_end = end == p.columns ? (p.columns / width) * width : end;
       p.for_each(part, [&](const Gemm& whole, Matrix y) {
-        for (int64_t column = part.slices.begin * tile.columns; column < end;) {
+        for (int64_t column = part.slices.begin * width; column < end;) {
+          const bool is_rest = column >= whole_end;
+          const Panels& layout = is_rest ? rest : panels;
+          const int64_t stop = is_rest          ? column + layout.tile->columns
+                               : reads_in_place ? whole_end
+                                                : std::min(column + panels.block * width, whole_end);
           Gemm g = whole;
+          select_columns(g, {column, std::min(stop, end)});
           const Matrix block = column_of(y, p.y_dtype, column);
-          if (reads_in_place && end - column >= tile.columns) {
-            select_columns(g, {column, end - (end - column) % tile.columns});
+          if (reads_in_place && g.columns >= layout.tile->lanes) {
             g.b = block.data;
             g.b_step = y.row_step;
-            g.panel_step = tile.columns;
-            g.block_panels = panels.block;
+            g.panel_step = layout.tile->columns;
+            g.block_panels = layout.block;
           } else {
-            select_columns(g, {column, std::min(column + panels.block * tile.columns, end)});
-            tile.pack(block, p.y_dtype, p.depth, g.columns, part.scratch);
-            panels.describe(g, part.scratch);
+            layout.tile->pack(block, p.y_dtype, p.depth, g.columns, part.scratch);
+            layout.describe(g, part.scratch);
           }
-          tile.gemm(g);
+          layout.tile->gemm(g);
           column += g.columns;
         }
       });

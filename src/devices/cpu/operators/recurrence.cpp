@@ -2,6 +2,7 @@
 #include "ops/recurrence.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "devices/cpu/layout.h"
 #include "devices/cpu/operators/operators.h"

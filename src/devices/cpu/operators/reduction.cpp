@@ -1,6 +1,7 @@
 // Reductions, softmax and layer norm.
 #include <algorithm>
 
+#include "base/elements.h"
 #include "devices/cpu/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/layer_norm.h"
@@ -128,12 +129,43 @@ void bind_reduce(Binder& binder) {
               }});
 }
 
+bool is_integer_reduction(const ir::Node& node) {
+  return is_a<ir::Reduce>(node) && !is_float(node.result().dtype()) &&
+         node.op().as<ir::Reduce>()->reduction != ir::Reduction::mean;
+}
+
+void bind_integer_reduction(Binder& binder) {
+  const auto& op = *binder.node().op().as<ir::Reduce>();
+  Axes order = row_major(binder.result_type().rank());
+  std::ranges::stable_partition(order, [&](int axis) { return std::ranges::count(op.axes, axis) == 0; });
+  const View in = dense(binder, binder.operand(0), order);
+  const View out = binder.dense_result(order);
+  binder.add({.kernel = "scalar reduction",
+              .reads = {Binder::whole(in)},
+              .writes = {Binder::whole(out)},
+              .rows = out.count(),
+              .cycles = static_cast<double>(in.count()) * 5,
+              .run = [&op, dtype = in.dtype, length = in.count() / out.count()](const Part& part) {
+                std::array<int64_t, 128> chunk{};
+                for (int64_t row = part.rows.begin; row < part.rows.end; ++row) {
+                  int64_t total = 0;
+                  for (int64_t done = 0; done < length;) {
+                    const auto numbers = std::span(chunk).first(std::min<int64_t>(std::ssize(chunk), length - done));
+                    load(dtype, part.reads[0].data + (row * length + done) * size_of(dtype), 1, numbers);
+                    for (const int64_t x : numbers) total = done++ == 0 ? x : op.combined(total, x);
+                  }
+                  store<int64_t>(std::span(&total, 1), dtype, part.writes[0].data + row * size_of(dtype));
+                }
+              }});
+}
+
 }  // namespace
 
 std::vector<OperatorKind> reduction_operators() {
   return {{is_float32<ir::Softmax>, stateless<bind_softmax>},
           {is_float32<ir::LayerNorm>, stateless<bind_layer_norm>},
-          {is_float32<ir::Reduce>, stateless<bind_reduce>}};
+          {is_float32<ir::Reduce>, stateless<bind_reduce>},
+          {is_integer_reduction, stateless<bind_integer_reduction>}};
 }
 
 }  // namespace sampan::cpu

@@ -1,6 +1,7 @@
 #include "devices/cpu/operators/weights.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/machine.h"
 #include "base/memory.h"
@@ -18,9 +19,11 @@ int64_t element_bytes(const Tile& tile) {
 const Tile& choose_tile(const Kernels& kernels, DType operands, int64_t columns) {
   const auto cost = [&](const Tile& tile) {
     if (tile.operands != (ir::is_byte_integer(operands) ? DType::int8 : operands)) return HUGE_VAL;
-    // A tile of one vector loads more than it multiplies, and a short last panel takes the slow ending.
-    const double load_penalty = tile.columns == kernels.lanes ? 1.3 : 1;
-    return static_cast<double>(round_up(columns, tile.columns) + (columns % tile.columns != 0 ? 1 : 0)) * load_penalty;
+    // A tile of one vector loads more than it multiplies, and a last panel of less than one takes the slow ending.
+    const double load_penalty = tile.columns == tile.lanes ? 1.3 : 1;
+    const int64_t rest = columns % tile.columns;
+    return static_cast<double>(round_up(columns, tile.columns) + (rest > 0 && rest < tile.lanes ? 2 : 0)) *
+           load_penalty;
   };
   return *std::ranges::min_element(std::span(kernels.tiles, kernels.tile_count), {}, cost);
 }
@@ -41,14 +44,6 @@ void Panels::describe(Gemm& gemm, const std::byte* data) const {
 PackedMatrix::PackedMatrix(const Kernels& kernels, Matrix from, DType dtype, int64_t depth, int64_t columns)
     : panels_(choose_tile(kernels, dtype, columns), depth), columns_(columns), data_(allocate_pages(bytes())) {
   panels_.tile->pack(from, dtype, depth, columns, data_.get());
-}
-
-void select_columns(Gemm& gemm, Range range) {
-  const int64_t offset = range.begin * static_cast<int64_t>(size_of(gemm.result));
-  gemm.columns = range.size();
-  gemm.first_column += range.begin;
-  gemm.c.data = static_cast<std::byte*>(gemm.c.data) + offset;
-  if (gemm.c.residual != nullptr) gemm.c.residual = static_cast<const std::byte*>(gemm.c.residual) + offset;
 }
 
 void PackedMatrix::multiply(Gemm gemm, Range panels) const {

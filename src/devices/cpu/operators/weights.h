@@ -48,7 +48,13 @@ class PackedMatrix {
 };
 
 /// Narrows `gemm` to the columns in `range`, leaving B alone.
-void select_columns(Gemm& gemm, Range range);
+inline void select_columns(Gemm& gemm, Range range) {
+  const int64_t offset = range.begin * static_cast<int64_t>(size_of(gemm.result));
+  gemm.columns = range.size();
+  gemm.first_column += range.begin;
+  gemm.c.data = static_cast<std::byte*>(gemm.c.data) + offset;
+  if (gemm.c.residual != nullptr) gemm.c.residual = static_cast<const std::byte*>(gemm.c.residual) + offset;
+}
 
 /// Lets a constant that only one node reads drop its plain copy.
 void hand_over(ir::Value constant, std::function<Tensor()> unpack);

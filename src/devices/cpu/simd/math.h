@@ -78,10 +78,13 @@ SAMPAN_INLINE V sigmoid(const V& x) {
   return times_sigmoid(1.0F, x);
 }
 
-SAMPAN_INLINE Floats tanh(Floats x) {
-  const Floats near_zero = x * polynomial(x * x, 1.0F, -0.333331484F, 0.133259866F, -0.0530528966F, 0.0172568613F);
-  const Floats e = exp_of_non_positive(abs(x) * -2.0F);
-  return abs(x) < 0.5F ? near_zero : with_sign_of((1.0F - e) / (1.0F + e), x);
+template <class V>
+SAMPAN_INLINE V tanh(const V& x) {
+  const V e = exp_of_non_positive(each([](Floats v) { return abs(v) * -2.0F; }, x));
+  const V far = (1.0F - e) / (1.0F + e);
+  const V near = x * polynomial(x * x, 1.0F, -0.333331484F, 0.133259866F, -0.0530528966F, 0.0172568613F);
+  return each([](Floats v, Floats small, Floats large) { return abs(v) < 0.5F ? small : with_sign_of(large, v); }, x,
+              near, far);
 }
 
 /// Here `normal_tail` underflows to exactly 0.

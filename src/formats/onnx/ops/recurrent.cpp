@@ -71,7 +71,7 @@ Results lower_layer(const Call& op, Cell cell, const Shape& order) {
   Shape second_half = order;
   for (int64_t& part : second_half) part += gates;
   const Value hidden_weights = op.input("R");
-  const Size units = hidden_weights.dim(-1);
+  const Size& units = hidden_weights.dim(-1);
   require(!op.has("hidden_size") || !differ(units, op.integer("hidden_size")), "hidden_size does not fit R ",
           hidden_weights.shape());
 

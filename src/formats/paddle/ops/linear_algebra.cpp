@@ -102,7 +102,7 @@ Value diagonal(Value x, int64_t offset, int64_t row_axis, int64_t column_axis) {
   order.insert(order.end(), pair.begin(), pair.end());
   Measure measure(x.graph());
   const Dims dims = measure(x);
-  const Size width = dims[pair[1]];
+  const Size& width = dims[pair[1]];
   const Size first = Size(std::max<int64_t>(-offset, 0)) * width + std::max<int64_t>(offset, 0);
   const Size length = max(min(dims[pair[0]] + std::min<int64_t>(offset, 0), width - std::max<int64_t>(offset, 0)), 0);
   const Value positions = arange(measure.list({length})) * measure.list({width + 1}) + measure.list({first});

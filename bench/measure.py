@@ -13,8 +13,9 @@ import numpy as np
 from .engines import Engine
 from .workloads import Arrays
 
-_ROUND_SECONDS = 0.5
-_ROUND_MIN_PASSES = 3
+# Short rounds, and many of them, let every engine meet the same noise from a shared machine.
+_ROUND_SECONDS = 0.1
+_ROUND_MIN_PASSES = 1
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,9 @@ def report(times: Times) -> str:
         f"{group}: geometric mean {geometric_mean(values):.2f}, least {min(values):.2f}"
         for group, values in ratios.items()
     ]
-    return "\n".join([format_table(header, rows, text_columns=(0, 1)), "", *(means or ["no peer runs this dtype here"])])
+    return "\n".join(
+        [format_table(header, rows, text_columns=(0, 1)), "", *(means or ["no peer runs this dtype here"])]
+    )
 
 
 def main() -> None:

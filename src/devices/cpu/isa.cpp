@@ -12,7 +12,7 @@ namespace sampan::cpu {
 namespace sse2 { extern const Kernels kernels; }
 namespace avx { extern const Kernels kernels; }
 namespace avx2 { extern const Kernels kernels; }
-namespace avx512 { extern const Kernels kernels; }
+namespace avx512 { extern const Kernels kernels; extern const bool is_emulated; }
 namespace neon { extern const Kernels kernels; }
 // clang-format on
 
@@ -26,12 +26,11 @@ constexpr std::array<Isa, 4> built{
 size_t runnable_count() {
   if (!__builtin_cpu_supports("avx")) return 1;
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 2;
-#ifndef SAMPAN_EMULATE_AVX512
+  if (avx512::is_emulated) return 4;
   if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
       !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
     return 3;
   }
-#endif
   return 4;
 }
 #else

@@ -18,6 +18,13 @@ constexpr Tile tiles[] = {
 
 }  // namespace
 
+extern const bool is_emulated;
+#ifdef SAMPAN_EMULATE_AVX512
+const bool is_emulated = true;
+#else
+const bool is_emulated = false;
+#endif
+
 extern const Kernels kernels;
 constinit const Kernels kernels = {
     .lanes = lanes,

@@ -65,7 +65,11 @@ Tensor PackedMatrix::unpack() const {
 }
 
 void hand_over(ir::Value constant, std::function<Tensor()> unpack) {
-  if (constant.readers().size() == 1) constant.producer<ir::Constant>()->weights->hand_over(std::move(unpack));
+  constexpr int64_t large_count = 1 << 19;
+  if (constant.readers().size() != 1) return;
+  constant.producer<ir::Constant>()->weights->hand_over(std::move(unpack));
+  // Large packed weights get pages of their own, so the heap would keep what the plain ones leave until loading ends.
+  if (constant.type().count().number() >= large_count) release_free_memory();
 }
 
 StoredEnding::StoredEnding(const Fused& steps, double alpha) {

@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="NAME", help="default: all")
     add("--engines", nargs="+", choices=ENGINES, default=list(ENGINES), help="default: all")
     add("--threads", nargs="+", type=positive_int, default=[1, 2], metavar="N", help="default: 1 2")
-    add("--rounds", type=positive_int, default=5, metavar="N", help="default: 5")
+    add("--rounds", type=positive_int, default=3, metavar="N", help="default: 3")
     add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
     arguments = parser.parse_args()
     if arguments.json and not arguments.json.parent.is_dir():  # better now than after the race

@@ -13,9 +13,8 @@ import numpy as np
 from .engines import Engine
 from .workloads import Arrays
 
-# Short rounds, and many of them, let every engine meet the same noise from a shared machine.
-_ROUND_SECONDS = 0.1
-_ROUND_MIN_PASSES = 1
+_ROUND_SECONDS = 0.5
+_ROUND_MIN_PASSES = 3
 
 
 @dataclass(frozen=True)

@@ -153,7 +153,7 @@ def load(
 
 
 def load_memory(program: bytes, parameters: bytes = b"", **options: Any) -> Model:
-    """Load the contents of a program file and a combined parameter file, or of an ONNX file, with the options of `load`."""
+    """Load the contents of a program file and its parameter file, or of an ONNX file, with the options of `load`."""
     return Model(_core.Model.load_memory(as_bytes(program), as_bytes(parameters), load_options(**options)))
 
 

@@ -24,8 +24,9 @@ def main() -> int:
     files = files or subprocess.check_output(["git", "ls-files", "*.cpp"], text=True).split()
 
     def check(file: str) -> bool:
-        # Files outside the build borrow a neighbour's command.
-        command = [program, "--quiet", "-p", str(database), file]
+        # Files outside the build borrow another's command, which may lack our include folders.
+        includes = [f"--extra-arg=-I{Path(folder).resolve()}" for folder in ("include", "src")]
+        command = [program, "--quiet", "-p", str(database), *includes, file]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)

@@ -12,18 +12,20 @@ namespace {
 /// The best sum of `scores[from] + transitions[from][to]` for each `to`. Whole blocks let the compiler vectorise it.
 template <class Real>
 void best_arrivals(const Real* scores, const Real* transitions, int64_t tags, Real* best) {
-  constexpr int64_t block = 8;
-  const auto find = [&]<size_t Count>(int64_t first, std::array<Real, Count> highest) {
-    highest.fill(-std::numeric_limits<Real>::infinity());
-    for (int64_t from = 0; from < tags; ++from) {
-      const Real* row = transitions + from * tags + first;
-      for (size_t i = 0; i < Count; ++i) highest[i] = std::max(highest[i], scores[from] + row[i]);
+  const auto find = [&]<size_t Count>(std::array<Real, Count> highest) {
+    for (int64_t next = 0; next < tags; next += Count) {
+      const int64_t first = std::min<int64_t>(next, tags - Count);  // the last block overlaps the one before it
+      highest.fill(-std::numeric_limits<Real>::infinity());
+      for (int64_t from = 0; from < tags; ++from) {
+        const Real* row = transitions + from * tags + first;
+        const Real score = scores[from];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < Count; ++i) highest[i] = highest[i] > score + row[i] ? highest[i] : score + row[i];
+      }
+      std::ranges::copy(highest, best + first);
     }
-    std::ranges::copy(highest, best + first);
   };
-  int64_t to = 0;
-  for (; to + block <= tags; to += block) find(to, std::array<Real, block>{});
-  for (; to < tags; ++to) find(to, std::array<Real, 1>{});
+  tags >= 32 ? find(std::array<Real, 32>{}) : tags >= 8 ? find(std::array<Real, 8>{}) : find(std::array<Real, 1>{});
 }
 
 /// Fills `path` and returns its score. Every step's scores are kept, so only the path's own choices are worked out.

@@ -8,6 +8,7 @@
 #include "ops/gather.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
+#include "ops/scatter.h"
 #include "ops/select.h"
 #include "ops/slice.h"
 #include "ops/transpose.h"
@@ -145,6 +146,18 @@ TEST(CpuMovement, Gather) {
         for (int64_t& pick : picks) pick = d.between(0, shape[axis] - 1);
         const Value x = strided(d, shape, any_dtype(d));
         return emit(Gather{axis}, {x, d.input(make_tensor(d.one_of({DType::int32, DType::int64}), {2, 3}, picks))});
+      },
+      {.kernel = "gather"});
+}
+
+TEST(CpuMovement, GatherByCoordinates) {
+  differential(
+      [](Draw& d) {
+        const int64_t depth = d.between(1, 2);
+        Shape coordinates(depth * 3 * 4);
+        for (int64_t& coordinate : coordinates) coordinate = d.between(-3, 2);
+        const Value x = strided(d, {3, 4, 5, d.between(1, 9)}, any_dtype(d));
+        return emit(GatherNd{d.coin() ? 1U : 0U}, {x, d.input(Tensor::from({3, 4, depth}, coordinates))});
       },
       {.kernel = "gather"});
 }

@@ -1,11 +1,10 @@
-// Ops that only move elements. All but concat and gather are views.
+// Ops that only move elements. All but concat are views.
 #include <algorithm>
 
 #include "devices/cpu/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/concat.h"
 #include "ops/expand.h"
-#include "ops/gather.h"
 #include "ops/reshape.h"
 #include "ops/slice.h"
 #include "ops/transpose.h"
@@ -48,40 +47,14 @@ void bind_concat(Binder& binder) {
   }
 }
 
-void bind_gather(Binder& binder) {
-  const ir::Node& node = binder.node();
-  const auto& op = *node.op().as<ir::Gather>();
-  const View x = dense(binder, binder.operand(0));
-  const View indices = dense(binder, binder.operand(1));
-  const View out = binder.dense_result(row_major(binder.result_type().rank()));
-  const Around around(x.shape, op.axis);
-  binder.add(
-      {.kernel = "gather",
-       .reads = {Binder::whole(x), Binder::whole(indices)},
-       .writes = {Binder::whole(out)},
-       .images = around.outer,
-       .rows = indices.count(),
-       .cycles = static_cast<double>(out.count()) * (0.5 + 10 / static_cast<double>(around.inner)),
-       .run = [&node, &op, length = around.length, count = indices.count(), bytes = around.inner * x.element_size(),
-               is_wide = indices.dtype == DType::int64](const Part& part) {
-         for (int64_t i = part.rows.begin; i < part.rows.end; ++i) {
-           const int64_t index = is_wide ? part.reads[1].as<int64_t>()[i] : part.reads[1].as<std::int32_t>()[i];
-           const int64_t at =
-               index >= 0 && index < length ? index : ir::blaming(node, [&] { return op.position(index, length); });
-           std::copy_n(part.reads[0].data + (part.image * length + at) * bytes, bytes,
-                       part.writes[0].data + (part.image * count + i) * bytes);
-         }
-       }});
-}
-
-bool accepts_gather(const ir::Node& node) { return is_a<ir::Gather>(node) && size_of(node.operand(1).dtype()) >= 4; }
-
 }  // namespace
 
 std::vector<OperatorKind> movement_operators() {
-  return {{is_a<ir::Reshape>, stateless<bind_reshape>}, {is_a<ir::Transpose>, stateless<bind_transpose>},
-          {is_a<ir::Expand>, stateless<bind_expand>},   {is_a<ir::Slice>, stateless<bind_slice>},
-          {is_a<ir::Concat>, stateless<bind_concat>},   {accepts_gather, stateless<bind_gather>}};
+  return {{is_a<ir::Reshape>, stateless<bind_reshape>},
+          {is_a<ir::Transpose>, stateless<bind_transpose>},
+          {is_a<ir::Expand>, stateless<bind_expand>},
+          {is_a<ir::Slice>, stateless<bind_slice>},
+          {is_a<ir::Concat>, stateless<bind_concat>}};
 }
 
 }  // namespace sampan::cpu

@@ -42,6 +42,7 @@ bool is_float32(const ir::Node& node) {
 std::vector<OperatorKind> convolution_operators();
 std::vector<OperatorKind> elementwise_operators();
 std::vector<OperatorKind> plain_elementwise_operators();  // after the vector kernels
+std::vector<OperatorKind> gathering_operators();
 std::vector<OperatorKind> matmul_operators();
 std::vector<OperatorKind> movement_operators();
 std::vector<OperatorKind> padding_operators();

@@ -24,13 +24,13 @@ test-long: test
 	SAMPAN_TEST_DRAWS=0.1 GTEST_FILTER='Cpu*' ctest --test-dir build/aarch64 --parallel 2 --output-on-failure
 	scripts/check-git-install
 
-lint: tools .venv/lint.installed
-	scripts/install-packages clang-format-$(LLVM) clang-tidy-$(LLVM) libdnnl-dev libopenblas-dev
+lint: tools .venv/lint.installed build/peers
+	scripts/install-packages clang-format-$(LLVM) clang-tidy-$(LLVM)
 	clang-format-$(LLVM) --dry-run --Werror $(SOURCES)
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m mypy
-	cmake --preset lint >/dev/null
+	cmake --preset lint -DSAMPAN_BENCH_PEERS=$(CURDIR)/build/peers >/dev/null
 	$(PYTHON) scripts/tidy.py clang-tidy-$(LLVM) build/lint
 
 format: .venv/lint.installed
@@ -41,9 +41,11 @@ bench: module .venv/bench.installed
 	scripts/install-packages fonts-dejavu-core libgomp1
 	$(PYTHON) -m bench $(ARGS)
 
-# The peers come from conda-forge, through micromamba.
-bench-matmul: module .venv/test.installed
-	test -d build/peers || micromamba create -q -y -p $(CURDIR)/build/peers -c conda-forge 'onednn=3' openblas
+# The matmul benchmark's peers come from conda-forge, since Debian's oneDNN is too old.
+build/peers:
+	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge 'onednn=3' openblas
+
+bench-matmul: module .venv/test.installed build/peers
 	cmake --preset dev -DSAMPAN_BENCH_PEERS=$(CURDIR)/build/peers >/dev/null
 	cmake --build build/dev --target matmul_bench
 	$(PYTHON) -m bench.matmul build/dev/bench/matmul/matmul_bench $(ARGS)

@@ -53,8 +53,7 @@ std::uint64_t take_varint(std::string_view& rest) {
 template <class Real>
 double take_real(std::string_view& rest) {
   Real value = 0;
-  std::memcpy(&value, take(rest, sizeof value).data(),
-              sizeof value);  // NOLINT(bugprone-suspicious-stringview-data-usage): the size is passed too
+  take(rest, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
   return value;
 }
 

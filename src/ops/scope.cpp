@@ -65,7 +65,7 @@ Scope::Scope(Graph& graph, Scope& outer) : graph_(graph), outer_(&outer), depth_
   require<UnsupportedError>(depth_ <= max_depth, "branches and loops are nested more than ", max_depth, " deep");
 }
 
-Value Scope::add_input(Type type) { return graph_.add_input(text(graph_.inputs().size()), type); }
+Value Scope::add_input(const Type& type) { return graph_.add_input(text(graph_.inputs().size()), type); }
 
 Value Scope::local(Value value) {
   require(static_cast<bool>(value), "a value is missing");

@@ -81,7 +81,7 @@ class Scope {
 
  private:
   Scope(Graph& graph, Scope& outer);
-  Value add_input(Type type);
+  Value add_input(const Type& type);
   void discard(const Graph& attempt);
 
   Graph& graph_;

@@ -20,6 +20,7 @@ struct Drifting {
 
 TEST(Harness, CatchesAWrongAnswer) {
   const Case faulty = [](Draw& d) { return ir::emit(Drifting{}, {d.input({1})}); };
+  const ScopedVariable one_draw("SAMPAN_TEST_DRAWS", "1");
   EXPECT_NONFATAL_FAILURE(differential(faulty, {.draws = 1, .kernel = "reference"}), "element 0");
 }
 

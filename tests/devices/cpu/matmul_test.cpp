@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "devices/cpu/isa.h"
+#include "ops/concat.h"
 #include "ops/reshape.h"
 #include "ops/softmax.h"
 #include "ops/transpose.h"
@@ -42,20 +43,25 @@ Value any_product(Draw& d, MatMul op, DType x_dtype, DType y_dtype) {
   return matmul(x, d.coin() ? d.weight(y, y_dtype) : d.input(y, y_dtype), op);
 }
 
-/// A lone sum may cancel to nearly nothing, so an offset of the size of its terms sets the scale of the tolerance.
-Value off_zero(Value y) { return y.type().count().number() < 8 && is_float(y.dtype()) ? y + 4 : y; }
+/// A lone sum may cancel to nearly nothing, so a neighbour of the size of its terms sets the scale of the tolerance.
+Value with_scale(Value y) {
+  if (y.type().count().number() >= 8) return y;
+  return concat({reshape(y, Shape{-1}), reshape(scalar_like(y, 4), Shape{1})}, 0);
+}
 
 TEST(CpuMatMul, Float32) {
   differential(
       [](Draw& d) {
-        return off_zero(any_product(d, {.alpha = d.one_of({1.0, -0.5})}, DType::float32, DType::float32));
+        return with_scale(any_product(d, {.alpha = d.one_of({1.0, -0.5})}, DType::float32, DType::float32));
       },
       {.draws = 200});
 }
 
 TEST(CpuMatMul, Float64) {
   differential(
-      [](Draw& d) { return off_zero(any_product(d, {.alpha = d.one_of({1.0, 0.1})}, DType::float64, DType::float64)); },
+      [](Draw& d) {
+        return with_scale(any_product(d, {.alpha = d.one_of({1.0, 0.1})}, DType::float64, DType::float64));
+      },
       {.draws = 100});
 }
 

@@ -264,7 +264,8 @@ class MatMulOperator {
 
   void run_unpacked(Task& task, Products p) const {
     const Tile& tile = choose_tile(kernels_, p.y_dtype, p.columns);
-    const Panels panels(tile, p.depth);
+    Panels panels(tile, p.depth);
+    panels.block *= 2;  // no next block is prefetched beside this one
     share_out(task, p, tile);
     const int64_t spread = p.depth * std::abs(p.right.row_step) * static_cast<int64_t>(size_of(p.y_dtype));
     const bool reads_in_place = is_float(p.y_dtype) && p.right.column_step == 1 &&

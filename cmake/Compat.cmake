@@ -13,7 +13,7 @@ function(sampan_interface name)
                         VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endfunction()
 
-sampan_interface(c src/compat/c_api.cpp)
+sampan_interface(c src/api/c/c_api.cpp)
 sampan_interface(paddle src/compat/paddle_config.cpp src/compat/paddle_predictor.cpp)
 target_include_directories(sampan_paddle INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/sampan/compat>
                                                    $<INSTALL_INTERFACE:include/sampan/compat>)

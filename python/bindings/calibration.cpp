@@ -1,4 +1,4 @@
-#include "runtime/calibration.h"
+#include "api/calibration.h"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>

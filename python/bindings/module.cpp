@@ -6,7 +6,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "bindings.h"
 #include "formats/model_file.h"
 #include "formats/supported_ops.h"

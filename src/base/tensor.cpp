@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "base/shape.h"
 
 namespace sampan {

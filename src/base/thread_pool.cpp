@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "base/arithmetic.h"
-#include "base/machine.h"
-#include "base/memory.h"
+#include "base/os/machine.h"
+#include "base/os/memory.h"
 
 namespace sampan {
 namespace {

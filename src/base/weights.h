@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/memory.h"
+#include "base/os/memory.h"
 #include "base/shape.h"
 
 namespace sampan {

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "base/check.h"
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "compat/paddle_loader.h"
 
 namespace paddle_infer {

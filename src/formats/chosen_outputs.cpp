@@ -14,7 +14,7 @@ void require_known_value(bool is_known, const std::string& name) {
 
 }  // namespace
 
-void choose_outputs(paddle::Program& program, std::span<const std::string> names) {
+void choose_outputs(paddle::ProgramDesc& program, std::span<const std::string> names) {
   if (names.empty()) return;
   std::unordered_map<std::string, paddle::VariableId> known;
   for (const paddle::Operation& operation : program.main.operations) {

@@ -9,7 +9,7 @@
 
 namespace sampan::formats {
 
-void choose_outputs(paddle::Program& program, std::span<const std::string> names);
+void choose_outputs(paddle::ProgramDesc& program, std::span<const std::string> names);
 void choose_outputs(onnx::GraphProto& graph, std::span<const std::string> names);
 
 }  // namespace sampan::formats

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "base/file.h"
+#include "base/os/file.h"
 
 namespace sampan::formats {
 

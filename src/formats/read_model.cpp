@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 /// The longest message that protobuf allows.
 constexpr std::uint64_t max_program_size = std::uint64_t{1} << 31U;
 
-paddle::Program read_program(const ModelFile& file) {
+paddle::ProgramDesc read_program(const ModelFile& file) {
   ByteStream stream = file.open();
   require<ModelError>(stream.size() <= max_program_size, "the file is too large to be a program");
   const std::string bytes = stream.read_string(stream.size());
@@ -30,9 +30,9 @@ paddle::Program read_program(const ModelFile& file) {
 
 /// `path` is empty for a file in memory.
 StoredModel read_paddle(const ModelFile& file, const fs::path& path, OutputNames outputs,
-                        const std::function<paddle::ParameterFiles(const paddle::Program&)>& parameter_files) {
-  const paddle::Program program = blaming(file.name(), [&] {
-    paddle::Program read = read_program(file);
+                        const std::function<paddle::ParameterFiles(const paddle::ProgramDesc&)>& parameter_files) {
+  const paddle::ProgramDesc program = blaming(file.name(), [&] {
+    paddle::ProgramDesc read = read_program(file);
     choose_outputs(read, outputs);
     paddle::prune(read);
     paddle::spell_out_quantized_weights(read);
@@ -74,7 +74,7 @@ StoredModel read_onnx(const ModelFile& file, const fs::path& path, OutputNames o
 StoredModel read_model(const fs::path& path, OutputNames outputs) {
   const fs::path file = blaming(quote(path.native()), [&] { return paddle::find_program(path); });
   if (is_onnx(file)) return read_onnx(ModelFile(file), file, outputs);
-  return read_paddle(ModelFile(file), file, outputs, [&](const paddle::Program& program) {
+  return read_paddle(ModelFile(file), file, outputs, [&](const paddle::ProgramDesc& program) {
     return blaming(quote(file.native()), [&] { return paddle::find_parameters(file, program); });
   });
 }
@@ -84,7 +84,7 @@ StoredModel read_model(const fs::path& program, const fs::path& parameters, Outp
     require<ModelError>(parameters.empty(), quote(program.native()), ": an ONNX model takes no parameter file");
     return read_onnx(ModelFile(program), program, outputs);
   }
-  return read_paddle(ModelFile(program), program, outputs, [&](const paddle::Program& read) {
+  return read_paddle(ModelFile(program), program, outputs, [&](const paddle::ProgramDesc& read) {
     require<ModelError>(!parameters.empty() || read.parameters.empty(), quote(program.native()), ": the model has ",
                         read.parameters.size(), " parameters, but no parameter file was given");
     return ModelFile(parameters);
@@ -98,7 +98,7 @@ StoredModel read_model(std::span<const std::byte> program, std::span<const std::
     return read_onnx(file, {}, outputs);
   }
   return read_paddle(file, {}, outputs,
-                     [&](const paddle::Program&) { return ModelFile("the parameters in memory", parameters); });
+                     [&](const paddle::ProgramDesc&) { return ModelFile("the parameters in memory", parameters); });
 }
 
 }  // namespace sampan::formats

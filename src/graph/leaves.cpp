@@ -1,6 +1,6 @@
 #include "graph/leaves.h"
 
-#include "base/fork_safe_lock.h"
+#include "base/os/fork_safe_lock.h"
 
 namespace sampan::ir {
 

@@ -32,9 +32,9 @@ Specializer::Specializer(const Graph& graph) {
   }
   for (const Node& node : graph.nodes()) {
     if (node.is_leaf()) continue;
-    Step& step = steps_.emplace_back(Step{&node, {}, {}, needed.contains(&node)});
-    for (const Value operand : node.operands()) step.operands.push_back(slot(operand));
-    for (const Value result : node.results()) step.results.push_back(slot(result));
+    Instruction& instruction = instructions_.emplace_back(Instruction{&node, {}, {}, needed.contains(&node)});
+    for (const Value operand : node.operands()) instruction.operands.push_back(slot(operand));
+    for (const Value result : node.results()) instruction.results.push_back(slot(result));
   }
   for (const Graph::Output& output : graph.outputs()) outputs_.push_back(slot(output.value));
 }
@@ -52,26 +52,26 @@ Specializer::Facts Specializer::specialize(Tensors inputs) const {
     facts.own_[i] = input_is_read_[i] ? Type::of(*facts.tensors_[i]) : Type::shaped_like(inputs[i]);
   }
   std::vector<const Type*> operands;
-  for (const Step& step : steps_) {
+  for (const Instruction& instruction : instructions_) {
     operands.clear();
-    for (const size_t slot : step.operands) operands.push_back(facts.types_[slot]);
-    blaming(*step.node, [&] {
-      std::vector<Type> results = step.node->op().infer(Types(operands));
+    for (const size_t slot : instruction.operands) operands.push_back(facts.types_[slot]);
+    blaming(*instruction.node, [&] {
+      std::vector<Type> results = instruction.node->op().infer(Types(operands));
       for (size_t i = 0; i < results.size(); ++i) {
         require(results[i].is_static(), "the result's shape ", results[i].shape, " is not known before it runs");
-        facts.own_[step.results[i]] = std::move(results[i]);
+        facts.own_[instruction.results[i]] = std::move(results[i]);
       }
-      if (step.runs_at_binding) compute(step, facts);
+      if (instruction.runs_at_binding) compute(instruction, facts);
     });
   }
   return facts;
 }
 
-void Specializer::compute(const Step& step, Facts& facts) const {
-  const Op& op = step.node->op();
+void Specializer::compute(const Instruction& instruction, Facts& facts) const {
+  const Op& op = instruction.node->op();
   std::vector<Tensor> operands;
-  for (size_t i = 0; i < step.operands.size(); ++i) {
-    const size_t slot = step.operands[i];
+  for (size_t i = 0; i < instruction.operands.size(); ++i) {
+    const size_t slot = instruction.operands[i];
     if (op.use(i) == Use::shape) {
       // Only the shape is read, so any address will do.
       operands.push_back(Tensor::borrow(facts.type(slot).dtype, to_shape(facts.type(slot).shape), this));
@@ -80,11 +80,12 @@ void Specializer::compute(const Step& step, Facts& facts) const {
     }
   }
   std::vector<Tensor> results;
-  for (const size_t slot : step.results) results.emplace_back(facts.type(slot).dtype, to_shape(facts.type(slot).shape));
+  for (const size_t slot : instruction.results)
+    results.emplace_back(facts.type(slot).dtype, to_shape(facts.type(slot).shape));
   op.reference(operands, results);
   for (size_t i = 0; i < results.size(); ++i) {
-    facts.own_[step.results[i]] = Type::of(results[i]);
-    facts.tensors_[step.results[i]] = std::move(results[i]);
+    facts.own_[instruction.results[i]] = Type::of(results[i]);
+    facts.tensors_[instruction.results[i]] = std::move(results[i]);
   }
 }
 

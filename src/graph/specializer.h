@@ -26,7 +26,7 @@ auto blaming(const Node& node, Work work) {
 class Specializer {
  public:
   /// A node that is not a leaf, with the slots of its values.
-  struct Step {
+  struct Instruction {
     const Node* node;
     std::vector<size_t> operands;
     std::vector<size_t> results;
@@ -49,7 +49,7 @@ class Specializer {
 
   explicit Specializer(const Graph& graph);
 
-  const std::vector<Step>& steps() const { return steps_; }
+  const std::vector<Instruction>& instructions() const { return instructions_; }
   /// The value in each slot. The inputs come first, in order.
   const std::vector<Value>& values() const { return values_; }
   const std::vector<size_t>& output_slots() const { return outputs_; }
@@ -58,10 +58,10 @@ class Specializer {
   Facts specialize(Tensors inputs) const;
 
  private:
-  void compute(const Step& step, Facts& facts) const;
+  void compute(const Instruction& instruction, Facts& facts) const;
 
   std::vector<Value> values_;
-  std::vector<Step> steps_;
+  std::vector<Instruction> instructions_;
   std::vector<size_t> outputs_;
   std::vector<bool> input_is_read_;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "ops/steps.h"
+#include "ops/folding_cost.h"
 #include "ops/window.h"
 
 namespace sampan::ir {

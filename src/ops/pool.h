@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "graph/graph.h"
-#include "ops/steps.h"
+#include "ops/folding_cost.h"
 #include "ops/window.h"
 
 namespace sampan::ir {

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "ops/steps.h"
+#include "ops/folding_cost.h"
 #include "ops/unary.h"
 
 namespace sampan::ir {

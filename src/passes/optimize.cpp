@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "passes/bfloat16.h"
-#include "passes/quantized.h"
+#include "passes/precision/bfloat16.h"
+#include "passes/precision/qdq.h"
 #include "passes/regions.h"
 #include "passes/rules/rules.h"
 

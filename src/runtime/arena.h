@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/check.h"
-#include "base/memory.h"
+#include "base/os/memory.h"
 
 namespace sampan {
 

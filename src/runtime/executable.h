@@ -8,7 +8,7 @@
 #include "runtime/arena.h"
 #include "runtime/memory_planner.h"
 #include "runtime/offload.h"
-#include "runtime/split.h"
+#include "runtime/shares.h"
 #include "runtime/tensor_pool.h"
 
 namespace sampan {

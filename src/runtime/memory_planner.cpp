@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/memory.h"
+#include "base/os/memory.h"
 
 namespace sampan {
 

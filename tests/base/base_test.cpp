@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "base/shape.h"
 #include "base/text.h"
 

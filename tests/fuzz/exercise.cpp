@@ -170,7 +170,7 @@ std::string parameters_for(std::string_view program) {
   Random random = random_from(program, "");
   std::string file;
   try {
-    const Program read = looks_like_pir(program) ? read_pir(program) : read_legacy(program);
+    const ProgramDesc read = looks_like_pir(program) ? read_pir(program) : read_legacy(program);
     for (const VariableId id : read.parameters) {
       const Variable& declared = read.variables[id];
       const DType dtype = declared.dtype.value_or(DType::float32);

@@ -3,8 +3,9 @@
 
 #include <gmock/gmock.h>
 
-#include "devices/cpu/integer/lowering.h"
-#include "devices/cpu/lowering.h"
+#include "api/model_impl.h"
+#include "devices/cpu/lowering/integer_rules.h"
+#include "devices/cpu/lowering/lowering.h"
 #include "ops/cast.h"
 #include "ops/concat.h"
 #include "ops/layer_norm.h"
@@ -17,8 +18,7 @@
 #include "ops/softmax.h"
 #include "ops/transpose.h"
 #include "passes/optimize.h"
-#include "passes/quantized.h"
-#include "runtime/model_impl.h"
+#include "passes/precision/qdq.h"
 #include "support/differential.h"
 #include "support/quantized_layers.h"
 

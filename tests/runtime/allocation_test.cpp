@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/model_impl.h"
+#include "api/model_impl.h"
 #include "support/differential.h"
 #include "support/layers.h"
 

@@ -2,13 +2,13 @@
 
 #include <gmock/gmock.h>
 
+#include "api/model_impl.h"
 #include "ops/cast.h"
 #include "ops/matmul.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/slice.h"
 #include "ops/softmax.h"
-#include "runtime/model_impl.h"
 #include "runtime/partition.h"
 #include "support/differential.h"
 #include "support/layers.h"

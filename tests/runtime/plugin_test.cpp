@@ -4,9 +4,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "api/model_impl.h"
 #include "ops/matmul.h"
 #include "ops/unary.h"
-#include "runtime/model_impl.h"
 #include "support/differential.h"
 
 namespace sampan::test {

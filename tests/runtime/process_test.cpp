@@ -9,10 +9,10 @@
 
 #include <gmock/gmock.h>
 
-#include "base/fork_safe_lock.h"
-#include "base/machine.h"
+#include "api/model_impl.h"
+#include "base/os/fork_safe_lock.h"
+#include "base/os/machine.h"
 #include "ops/matmul.h"
-#include "runtime/model_impl.h"
 #include "support/differential.h"
 #include "support/layers.h"
 

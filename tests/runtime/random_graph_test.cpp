@@ -8,9 +8,9 @@
 
 #include <gtest/gtest.h>
 
+#include "api/model_impl.h"
 #include "base/elements.h"
 #include "devices/cpu/isa.h"
-#include "runtime/model_impl.h"
 #include "support/differential.h"
 
 namespace sampan::test {

@@ -5,13 +5,13 @@
 
 #include <gtest/gtest.h>
 
+#include "api/model_impl.h"
 #include "base/elements.h"
 #include "devices/cpu/cpu_device.h"
 #include "devices/cpu/isa.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
 #include "runtime/host_ops.h"
-#include "runtime/model_impl.h"
 #include "runtime/partition.h"
 #include "support/guarded.h"
 

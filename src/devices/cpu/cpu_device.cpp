@@ -3,16 +3,16 @@
 #include <algorithm>
 
 #include "base/load_allowance.h"
-#include "base/machine.h"
-#include "devices/cpu/integer/lowering.h"
+#include "base/os/machine.h"
 #include "devices/cpu/isa.h"
-#include "devices/cpu/layout.h"
-#include "devices/cpu/lowering.h"
+#include "devices/cpu/lowering/integer_rules.h"
+#include "devices/cpu/lowering/lowering.h"
+#include "devices/cpu/lowering/ordering.h"
+#include "devices/cpu/lowering/ports.h"
 #include "devices/cpu/operators/bfloat16.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
-#include "devices/cpu/ordering.h"
-#include "devices/cpu/processing.h"
-#include "devices/cpu/runner.h"
+#include "devices/cpu/schedule/runner.h"
 #include "ops/concat.h"
 
 namespace sampan::cpu {
@@ -21,7 +21,7 @@ namespace {
 constexpr std::string_view depth_first = "depth_first";
 constexpr std::string_view write_into_concat = "write_into_concat";
 
-using Step = ir::Specializer::Step;
+using Instruction = ir::Specializer::Instruction;
 
 ir::Graph lowered(ir::Graph graph, const ir::RuleFilter& is_allowed) {
   integer::lower(graph, is_allowed);
@@ -50,20 +50,21 @@ class CpuProgram final : public Program {
         graph_(lowered(std::move(graph), target.is_allowed)),
         specializer_(graph_),
         joins_(specializer_.values().size()) {
-    operators_.resize(specializer_.steps().size());
+    operators_.resize(specializer_.instructions().size());
     const FlushDenormals as_on_workers;
     ThreadPool alone(1);
     LoadAllowance* const allowance = LoadAllowance::current();
     (has_much_to_pack(graph_) ? *pool_ : alone).run(std::ssize(operators_), [&](int64_t i, int) {
       const LoadAllowance::Use shared(allowance);
-      const Step& step = specializer_.steps()[i];
-      if (!step.runs_at_binding) operators_[i] = make_operator(*step.node, target);
+      const Instruction& instruction = specializer_.instructions()[i];
+      if (!instruction.runs_at_binding) operators_[i] = make_operator(*instruction.node, target);
     });
-    for (const Step& step : specializer_.steps()) {
-      if (step.runs_at_binding || step.node->op().as<ir::Concat>() == nullptr || !target.is_allowed(write_into_concat))
+    for (const Instruction& instruction : specializer_.instructions()) {
+      if (instruction.runs_at_binding || instruction.node->op().as<ir::Concat>() == nullptr ||
+          !target.is_allowed(write_into_concat))
         continue;
-      for (const size_t slot : step.operands) {
-        if (joins_[slot] == nullptr) joins_[slot] = &step;
+      for (const size_t slot : instruction.operands) {
+        if (joins_[slot] == nullptr) joins_[slot] = &instruction;
       }
     }
   }
@@ -72,9 +73,10 @@ class CpuProgram final : public Program {
     const ir::Specializer::Facts facts = specializer_.specialize(inputs);
     Binder binder(kernels_, specializer_, facts, joins_);
     for (size_t i = 0; i < operators_.size(); ++i) {
-      const Step& step = specializer_.steps()[i];
-      binder.begin(step);
-      if (!step.runs_at_binding) ir::blaming(*step.node, [&] { bind(step, operators_[i], binder, facts); });
+      const Instruction& instruction = specializer_.instructions()[i];
+      binder.begin(instruction);
+      if (!instruction.runs_at_binding)
+        ir::blaming(*instruction.node, [&] { bind(instruction, operators_[i], binder, facts); });
     }
     std::vector<ir::Type> output_types;
     for (const size_t slot : specializer_.output_slots()) {
@@ -89,15 +91,18 @@ class CpuProgram final : public Program {
 
  private:
   /// Kernels never meet an empty tensor.
-  static void bind(const Step& step, const Operator& own, Binder& binder, const ir::Specializer::Facts& facts) {
+  static void bind(const Instruction& instruction, const Operator& own, Binder& binder,
+                   const ir::Specializer::Facts& facts) {
     const auto holds_nothing = [&](size_t slot) { return is_empty(facts.type(slot)); };
-    if (std::ranges::all_of(step.results, holds_nothing)) {
-      for (size_t r = 0; r < step.results.size(); ++r) binder.dense_result(row_major(binder.result_type(r).rank()), r);
+    if (std::ranges::all_of(instruction.results, holds_nothing)) {
+      for (size_t r = 0; r < instruction.results.size(); ++r)
+        binder.dense_result(row_major(binder.result_type(r).rank()), r);
       return;
     }
     bool reads_nothing = false;
-    for (size_t i = 0; i < step.operands.size() && step.node->op().as<ir::Concat>() == nullptr; ++i) {
-      reads_nothing = reads_nothing || (step.node->op().use(i) == ir::Use::data && holds_nothing(step.operands[i]));
+    for (size_t i = 0; i < instruction.operands.size() && instruction.node->op().as<ir::Concat>() == nullptr; ++i) {
+      reads_nothing =
+          reads_nothing || (instruction.node->op().use(i) == ir::Use::data && holds_nothing(instruction.operands[i]));
     }
     own && !reads_nothing ? own(binder) : bind_reference(binder);
   }
@@ -107,8 +112,8 @@ class CpuProgram final : public Program {
   bool may_chain_;
   ir::Graph graph_;
   ir::Specializer specializer_;
-  std::vector<const Step*> joins_;
-  std::vector<Operator> operators_;  ///< by step; empty where the op's reference runs
+  std::vector<const Instruction*> joins_;
+  std::vector<Operator> operators_;  ///< by instruction; empty where the op's reference runs
 };
 
 class CpuDevice final : public Device {

@@ -47,8 +47,8 @@ struct Callbacks {
     faults(self, [&](Callbacks& own) {
       require<DeviceError>(node < own.outline.nodes.size(), "device ", quote(own.device.name()),
                            " reports the time of a node that it was not given");
-      own.options.profile->push_back(
-          profile_entry(*own.outline.nodes[node].step->node, text(own.device.name(), " ", kernel), seconds, flops));
+      own.options.profile->push_back(profile_entry(*own.outline.nodes[node].instruction->node,
+                                                   text(own.device.name(), " ", kernel), seconds, flops));
     });
   }
 };

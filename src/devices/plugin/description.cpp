@@ -38,13 +38,15 @@ Outline::Outline(ir::Graph piece, bool is_repeated)
     is_shown[slot] = true;
     outputs.push_back(i);
   }
-  for (auto step = specializer.steps().rbegin(); step != specializer.steps().rend(); ++step) {
-    if (step->runs_at_binding || std::ranges::none_of(step->results, [&](size_t slot) { return is_shown[slot]; }))
+  for (auto instruction = specializer.instructions().rbegin(); instruction != specializer.instructions().rend();
+       ++instruction) {
+    if (instruction->runs_at_binding ||
+        std::ranges::none_of(instruction->results, [&](size_t slot) { return is_shown[slot]; }))
       continue;
-    for (const size_t slot : step->operands) is_shown[slot] = true;
-    for (const size_t slot : step->results) is_shown[slot] = true;
-    const ir::Op& op = step->node->op();
-    nodes.push_back({&*step, std::string(op.name()), step->node->label(), attributes_of(op)});
+    for (const size_t slot : instruction->operands) is_shown[slot] = true;
+    for (const size_t slot : instruction->results) is_shown[slot] = true;
+    const ir::Op& op = instruction->node->op();
+    nodes.push_back({&*instruction, std::string(op.name()), instruction->node->label(), attributes_of(op)});
   }
   std::ranges::reverse(nodes);
   value_in_slot.resize(kinds.size());
@@ -63,17 +65,19 @@ Description::Description(const Outline& outline, const ir::Specializer::Facts* f
     values_.push_back(describe(value, type, facts));
   }
   for (const Outline::Node& node : outline.nodes) {
-    const ir::Specializer::Step& step = *node.step;
+    const ir::Specializer::Instruction& instruction = *node.instruction;
     Settings& derived = derived_.emplace_back();
     if (facts != nullptr) {
       std::vector<const ir::Type*> types;
-      for (const size_t slot : step.operands) types.push_back(&facts->type(slot));
-      derived = ir::blaming(*step.node,
-                            [&] { return derive(step.node->op(), ir::Types(types), facts->type(step.results[0])); });
+      for (const size_t slot : instruction.operands) types.push_back(&facts->type(slot));
+      derived = ir::blaming(*instruction.node, [&] {
+        return derive(instruction.node->op(), ir::Types(types), facts->type(instruction.results[0]));
+      });
     }
-    nodes_.push_back({nodes_.size(), node.op.c_str(), node.label.c_str(), step.operands.size(),
-                      list(outline, step.operands), step.results.size(), list(outline, step.results),
-                      node.attributes.size(), describe(node.attributes), derived.size(), describe(derived)});
+    nodes_.push_back({nodes_.size(), node.op.c_str(), node.label.c_str(), instruction.operands.size(),
+                      list(outline, instruction.operands), instruction.results.size(),
+                      list(outline, instruction.results), node.attributes.size(), describe(node.attributes),
+                      derived.size(), describe(derived)});
   }
   link_readers();
   std::vector<size_t> outputs;

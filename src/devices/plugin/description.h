@@ -13,7 +13,7 @@ namespace sampan::plugin {
 /// The part of a piece that a plug-in computes: all that its outputs need and binding does not work out.
 struct Outline {
   struct Node {
-    const ir::Specializer::Step* step;
+    const ir::Specializer::Instruction* instruction;
     std::string op;
     std::string label;
     Settings attributes;

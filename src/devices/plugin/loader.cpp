@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "base/check.h"
-#include "base/library.h"
+#include "base/os/library.h"
 
 namespace sampan::plugin {
 namespace {

@@ -11,12 +11,12 @@ namespace {
 class ReferenceProgram final : public Program {
  public:
   explicit ReferenceProgram(ir::Graph graph) : graph_(std::move(graph)), specializer_(graph_) {
-    const auto& steps = specializer_.steps();
+    const auto& instructions = specializer_.instructions();
     last_use_.resize(specializer_.values().size());
-    for (size_t i = 0; i < steps.size(); ++i) {
-      for (const size_t slot : steps[i].operands) last_use_[slot] = i;
+    for (size_t i = 0; i < instructions.size(); ++i) {
+      for (const size_t slot : instructions[i].operands) last_use_[slot] = i;
     }
-    for (const size_t slot : specializer_.output_slots()) last_use_[slot] = steps.size();
+    for (const size_t slot : specializer_.output_slots()) last_use_[slot] = instructions.size();
   }
 
   std::unique_ptr<Binding> bind(ir::Tensors inputs) const override { return std::make_unique<Bound>(*this, inputs); }
@@ -43,14 +43,14 @@ class ReferenceProgram final : public Program {
     const std::vector<ir::Value>& values = specializer_.values();
     std::vector<Tensor> tensors(inputs.begin(), inputs.end());
     tensors.resize(values.size());
-    for (size_t i = 0; i < specializer_.steps().size(); ++i) {
-      const ir::Specializer::Step& step = specializer_.steps()[i];
+    for (size_t i = 0; i < specializer_.instructions().size(); ++i) {
+      const ir::Specializer::Instruction& instruction = specializer_.instructions()[i];
       std::vector<Tensor> operands;
-      for (const size_t slot : step.operands)
+      for (const size_t slot : instruction.operands)
         operands.push_back(values[slot].is_constant() ? values[slot].tensor() : tensors[slot]);
-      std::vector<Tensor> results = run_on_reference(*step.node, operands, options);
-      for (size_t r = 0; r < results.size(); ++r) tensors[step.results[r]] = std::move(results[r]);
-      for (const size_t slot : step.operands) {
+      std::vector<Tensor> results = run_on_reference(*instruction.node, operands, options);
+      for (size_t r = 0; r < results.size(); ++r) tensors[instruction.results[r]] = std::move(results[r]);
+      for (const size_t slot : instruction.operands) {
         if (last_use_[slot] == i) tensors[slot] = {};
       }
     }

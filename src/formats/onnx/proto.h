@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
+#include "base/os/file.h"
 #include "sampan/tensor.h"
 
 namespace sampan::formats::onnx {

@@ -76,7 +76,7 @@ const Importer::Structural* Importer::find_structural(Format format, std::string
   return nullptr;
 }
 
-Importer::Importer(const Program& program)
+Importer::Importer(const ProgramDesc& program)
     : program_(program), held_(program.variables.size()), left_out_by_(program.variables.size()) {}
 
 ir::Graph Importer::run(Parameters parameters) && {
@@ -210,13 +210,13 @@ void Importer::write_tensors(std::span<const VariableId> variables, const ir::Va
   }
 }
 
-void require_supported_ops(const Program& program) {
+void require_supported_ops(const ProgramDesc& program) {
   std::set<std::string> types;
   collect_unsupported(program.writer.format, program.main, types);
   require<UnsupportedError>(types.empty(), "the model uses ops that are not supported: ", join(types, ", "));
 }
 
-ir::Graph import_program(const Program& program, Parameters parameters) {
+ir::Graph import_program(const ProgramDesc& program, Parameters parameters) {
   return Importer(program).run(std::move(parameters));
 }
 

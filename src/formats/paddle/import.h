@@ -7,10 +7,10 @@
 namespace sampan::formats::paddle {
 
 /// Throws one UnsupportedError that lists every op type that the table lacks.
-void require_supported_ops(const Program& program);
+void require_supported_ops(const ProgramDesc& program);
 
 /// The program must have passed that check. Errors are ModelErrors that name the op.
-ir::Graph import_program(const Program& program, Parameters parameters);
+ir::Graph import_program(const ProgramDesc& program, Parameters parameters);
 
 /// Adds one op, with the meaning that the newest Paddle gives it, and returns the values of its outputs in the order of
 /// its table row. `type` is a legacy or a PIR name; where those clash ("sum", "matmul") the legacy one wins, unless

@@ -19,7 +19,7 @@ class Importer {
   /// Null for any other op.
   static const Structural* find_structural(Format format, std::string_view type);
 
-  explicit Importer(const Program& program);
+  explicit Importer(const ProgramDesc& program);
   ir::Graph run(Parameters parameters) &&;
 
  private:
@@ -87,7 +87,7 @@ class Importer {
   void add_array_slice(const Operation& operation, const OpMapping& mapping);
   void add_array_pop(const Operation& operation, const OpMapping& mapping);
 
-  const Program& program_;
+  const ProgramDesc& program_;
   ir::Graph main_graph_;
   ir::Scope main_scope_{main_graph_};
   ir::Scope* scope_ = &main_scope_;

@@ -84,7 +84,7 @@ fs::path find_program(const fs::path& path) {
   fail<ModelError>("there is no such file or folder, and no model with this prefix");
 }
 
-ParameterFiles find_parameters(const fs::path& file, const Program& program) {
+ParameterFiles find_parameters(const fs::path& file, const ProgramDesc& program) {
   const fs::path folder = file.parent_path();
   const fs::path prefix = prefix_of(file);
   const fs::path usual = suffixed(prefix, ".pdiparams");

@@ -11,6 +11,6 @@ namespace sampan::formats::paddle {
 std::filesystem::path find_program(const std::filesystem::path& path);
 
 /// Where the parameters of the program in `file` belong. The files may be missing.
-ParameterFiles find_parameters(const std::filesystem::path& file, const Program& program);
+ParameterFiles find_parameters(const std::filesystem::path& file, const ProgramDesc& program);
 
 }  // namespace sampan::formats::paddle

@@ -50,7 +50,7 @@ Attribute read_scalar(std::string_view message) {
 
 class LegacyReader {
  public:
-  Program read(std::string_view message) && {
+  ProgramDesc read(std::string_view message) && {
     for (Reader field(message); field.next();) {
       if (field.number() == 1) unread_blocks_.emplace_back(field.bytes());
       if (field.number() == 4) program_.writer.version = integer_member(field.bytes(), 1);
@@ -188,7 +188,7 @@ class LegacyReader {
                        Port{program_.variables[variable].name, variable});
   }
 
-  Program program_;
+  ProgramDesc program_;
   std::vector<std::optional<std::string_view>> unread_blocks_;
   std::vector<std::unordered_map<std::string_view, VariableId>> scopes_;
   std::vector<VariableId> stored_;
@@ -200,7 +200,7 @@ class LegacyReader {
 
 bool looks_like_legacy(std::string_view bytes) { return bytes.starts_with('\n'); }  // the tag of the first block
 
-Program read_legacy(std::string_view bytes) { return LegacyReader().read(bytes); }
+ProgramDesc read_legacy(std::string_view bytes) { return LegacyReader().read(bytes); }
 
 Variable read_tensor_description(std::string_view message) {
   Variable variable{{}, Variable::Kind::tensor};

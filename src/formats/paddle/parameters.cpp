@@ -48,7 +48,7 @@ std::optional<Tensor> read_record(ByteStream& stream, const Variable& declared, 
   return is_compressed ? converted(tensor, DType::float32) : tensor;
 }
 
-void read_file(const ModelFile& file, const Program& program, std::span<const VariableId> held,
+void read_file(const ModelFile& file, const ProgramDesc& program, std::span<const VariableId> held,
                const std::vector<bool>& used, Parameters& parameters) {
   if (held.empty() && file.is_missing_or_empty()) return;
   ByteStream stream = file.open();
@@ -66,7 +66,7 @@ void read_file(const ModelFile& file, const Program& program, std::span<const Va
 
 }  // namespace
 
-Parameters read_parameters(const Program& program, const ParameterFiles& files) {
+Parameters read_parameters(const ProgramDesc& program, const ParameterFiles& files) {
   const std::vector<bool> used = used_variables(program);
   Parameters parameters;
   const auto read = [&](const ModelFile& file, std::span<const VariableId> held) {

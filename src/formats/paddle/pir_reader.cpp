@@ -92,7 +92,7 @@ json::Value attribute_of(json::Value op, std::string_view name) {
 
 class PirReader {
  public:
-  Program read(json::Value root) && {
+  ProgramDesc read(json::Value root) && {
     const std::optional<json::Value> base = root.find("base_code");
     require<ModelError>(base && (*base)["magic"].string() == "pir", "the file is JSON, but not a Paddle program");
     // Paddle 3.0 writes version 1, and each minor release has added one. 0 is a development build.
@@ -230,7 +230,7 @@ class PirReader {
     return variables[0];
   }
 
-  Program program_;
+  ProgramDesc program_;
   std::unordered_map<int64_t, Variables> values_;
   std::unordered_map<std::string_view, VariableId> parameters_;
   Variables stored_;
@@ -247,6 +247,6 @@ bool looks_like_pir(std::string_view bytes) {
   return first != std::string_view::npos && bytes[first] == '{';
 }
 
-Program read_pir(std::string_view bytes) { return PirReader().read(json::Document(bytes).root()); }
+ProgramDesc read_pir(std::string_view bytes) { return PirReader().read(json::Document(bytes).root()); }
 
 }  // namespace sampan::formats::paddle

@@ -27,7 +27,7 @@ bool writes_any(const Operation& operation, const std::vector<bool>& wanted) {
   return std::ranges::any_of(operation.outputs, in_slot) || std::ranges::any_of(operation.blocks, in_block);
 }
 
-std::vector<bool> output_variables(const Program& program) {
+std::vector<bool> output_variables(const ProgramDesc& program) {
   std::vector<bool> marks(program.variables.size());
   for (const Port& output : program.outputs) marks[output.variable] = true;
   return marks;
@@ -35,12 +35,12 @@ std::vector<bool> output_variables(const Program& program) {
 
 }  // namespace
 
-VariableId Program::declare(Variable variable) {
+VariableId ProgramDesc::declare(Variable variable) {
   variables.push_back(std::move(variable));
   return variables.size() - 1;
 }
 
-void Program::set_parameters(std::vector<VariableId> stored) {
+void ProgramDesc::set_parameters(std::vector<VariableId> stored) {
   const auto name = [&](VariableId variable) -> const std::string& { return variables[variable].name; };
   std::ranges::sort(stored, {}, name);
   const auto twin = std::ranges::adjacent_find(stored, {}, name);
@@ -57,7 +57,7 @@ std::vector<Port> by_column(std::vector<std::pair<std::int64_t, Port>> ports) {
   return ordered;
 }
 
-void prune(Program& program) {
+void prune(ProgramDesc& program) {
   // A write does not end the need for a variable: branches and tensor arrays change only a part of what came before.
   std::vector<bool> needed = output_variables(program);
   std::vector<Operation>& operations = program.main.operations;
@@ -71,7 +71,7 @@ void prune(Program& program) {
   operations = std::move(kept);
 }
 
-std::vector<bool> used_variables(const Program& program) {
+std::vector<bool> used_variables(const ProgramDesc& program) {
   std::vector<bool> used = output_variables(program);
   for (const Operation& operation : program.main.operations) mark_reads(operation, used);
   return used;

@@ -34,7 +34,7 @@ struct Variable {
   Shape shape = {};                           ///< -1 is unknown
 };
 
-/// An index into `Program::variables`.
+/// An index into `ProgramDesc::variables`.
 using VariableId = std::size_t;
 
 /// What is connected to one input or output of an op. PIR's slots have no names and go by position. A legacy attribute
@@ -66,7 +66,7 @@ struct Port {
   VariableId variable;
 };
 
-struct Program {
+struct ProgramDesc {
   Writer writer;
   std::vector<Variable> variables;
   std::vector<Port> inputs;
@@ -83,10 +83,10 @@ struct Program {
 std::vector<Port> by_column(std::vector<std::pair<std::int64_t, Port>> ports);
 
 /// Removes the ops of the main block that no output needs.
-void prune(Program& program);
+void prune(ProgramDesc& program);
 
 /// For each variable, whether an op reads it or it is an output.
-std::vector<bool> used_variables(const Program& program);
+std::vector<bool> used_variables(const ProgramDesc& program);
 
 /// The dtype with this number in Paddle's `VarType`, if Sampan has it.
 std::optional<DType> dtype_of_code(std::int64_t code);

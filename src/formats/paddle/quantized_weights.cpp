@@ -15,7 +15,7 @@ bool has_setting(const Operation& operation, std::string_view name, const Attrib
 
 class WeightSpeller {
  public:
-  explicit WeightSpeller(Program& program)
+  explicit WeightSpeller(ProgramDesc& program)
       : program_(program), stored_(program.parameters.begin(), program.parameters.end()) {}
 
   void visit(Block& block) {
@@ -71,13 +71,13 @@ class WeightSpeller {
     }
   }
 
-  Program& program_;
+  ProgramDesc& program_;
   std::unordered_set<VariableId> stored_;
   std::unordered_set<VariableId> levels_;  ///< the results of quantizing ops
 };
 
 }  // namespace
 
-void spell_out_quantized_weights(Program& program) { WeightSpeller(program).visit(program.main); }
+void spell_out_quantized_weights(ProgramDesc& program) { WeightSpeller(program).visit(program.main); }
 
 }  // namespace sampan::formats::paddle

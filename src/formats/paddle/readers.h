@@ -9,10 +9,10 @@ namespace sampan::formats::paddle {
 
 /// Ask this first: a line feed can start either format.
 bool looks_like_pir(std::string_view bytes);
-Program read_pir(std::string_view bytes);
+ProgramDesc read_pir(std::string_view bytes);
 
 bool looks_like_legacy(std::string_view bytes);
-Program read_legacy(std::string_view bytes);
+ProgramDesc read_legacy(std::string_view bytes);
 
 /// A legacy `TensorDesc`, which parameter files of both formats hold too. The result has no name.
 Variable read_tensor_description(std::string_view message);

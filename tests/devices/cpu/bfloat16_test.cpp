@@ -1,13 +1,13 @@
 // Rounded products against the reference, which rounds where the graph says.
-#include "passes/bfloat16.h"
+#include "passes/precision/bfloat16.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "api/model_impl.h"
 #include "devices/cpu/isa.h"
 #include "ops/cast.h"
 #include "ops/matmul.h"
-#include "runtime/model_impl.h"
 #include "support/differential.h"
 #include "support/layers.h"
 

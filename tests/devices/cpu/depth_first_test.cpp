@@ -1,13 +1,13 @@
 // Whole networks on maps large enough to be run in bands.
 #include <gtest/gtest.h>
 
+#include "api/model_impl.h"
 #include "ops/concat.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
 #include "ops/sizes.h"
 #include "ops/slice.h"
-#include "runtime/model_impl.h"
 #include "support/differential.h"
 #include "support/layers.h"
 

@@ -1,6 +1,7 @@
 // Sizes and settings that a small file can ask for, far beyond those of real models.
 #include <gtest/gtest.h>
 
+#include "api/model_impl.h"
 #include "devices/cpu/cpu_device.h"
 #include "ops/concat.h"
 #include "ops/constants.h"
@@ -11,7 +12,6 @@
 #include "ops/quantize.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
-#include "runtime/model_impl.h"
 #include "support/differential.h"
 #include "support/layers.h"
 

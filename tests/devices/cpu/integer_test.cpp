@@ -1,11 +1,11 @@
 // The integer kernels, and the lowering that keeps bytes between them.
 #include <gmock/gmock.h>
 
+#include "api/model_impl.h"
 #include "ops/concat.h"
 #include "ops/pool.h"
 #include "ops/reshape.h"
 #include "ops/transpose.h"
-#include "runtime/model_impl.h"
 #include "support/differential.h"
 #include "support/quantized_layers.h"
 

@@ -3,14 +3,14 @@
 
 #include <algorithm>
 
-#include "base/machine.h"
-#include "devices/cpu/layout.h"
+#include "base/os/machine.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/operators/weights.h"
 #include "ops/binary.h"
+#include "ops/folding_cost.h"
 #include "ops/matmul.h"
 #include "ops/softmax.h"
-#include "ops/steps.h"
 
 namespace sampan::cpu {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "devices/cpu/layout.h"
 #include "devices/cpu/operators/convolver.h"
+#include "devices/cpu/operators/layout.h"
 #include "ops/cast.h"
 #include "ops/matmul.h"
 #include "ops/round_to_bfloat16.h"
-#include "passes/bfloat16.h"
+#include "passes/precision/bfloat16.h"
 
 namespace sampan::cpu {
 namespace {

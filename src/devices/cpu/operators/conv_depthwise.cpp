@@ -1,5 +1,5 @@
-#include "devices/cpu/layout.h"
 #include "devices/cpu/operators/convolver.h"
+#include "devices/cpu/operators/layout.h"
 
 namespace sampan::cpu {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/machine.h"
+#include "base/os/machine.h"
 #include "base/weights.h"
-#include "devices/cpu/layout.h"
 #include "devices/cpu/operators/convolver.h"
+#include "devices/cpu/operators/layout.h"
 
 namespace sampan::cpu {
 namespace {

@@ -5,9 +5,9 @@
 // kernel is a dense one on each of the lattices that take every few pixels.
 #include <algorithm>
 
-#include "base/memory.h"
-#include "devices/cpu/layout.h"
+#include "base/os/memory.h"
 #include "devices/cpu/operators/convolver.h"
+#include "devices/cpu/operators/layout.h"
 
 namespace sampan::cpu {
 namespace {

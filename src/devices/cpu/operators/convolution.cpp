@@ -1,7 +1,7 @@
 // The operator for convolution.
-#include "devices/cpu/layout.h"
 #include "devices/cpu/operators/bfloat16.h"
 #include "devices/cpu/operators/convolver.h"
+#include "devices/cpu/operators/layout.h"
 
 namespace sampan::cpu {
 namespace {

@@ -1,8 +1,8 @@
 // Elementwise functions. A result takes the layout of its largest operand, so channels-last flows through them.
-#include "devices/cpu/layout.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
+#include "devices/cpu/operators/sweep.h"
 #include "devices/cpu/operators/weights.h"
-#include "devices/cpu/sweep.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
 

@@ -1,7 +1,7 @@
 // Copying the blocks of a tensor that indices pick.
 #include <algorithm>
 
-#include "devices/cpu/layout.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/gather.h"
 #include "ops/scatter.h"

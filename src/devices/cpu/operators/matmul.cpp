@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/machine.h"
-#include "devices/cpu/layout.h"
+#include "base/os/machine.h"
 #include "devices/cpu/operators/bfloat16.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/operators/weights.h"
 

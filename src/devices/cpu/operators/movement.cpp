@@ -1,7 +1,7 @@
 // Ops that only move elements. All but concat are views.
 #include <algorithm>
 
-#include "devices/cpu/layout.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/concat.h"
 #include "ops/expand.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/cpu/layout.h"
+#include "devices/cpu/operators/layout.h"
 
 namespace sampan::cpu {
 namespace {

@@ -1,8 +1,8 @@
 // An operator is a node made ready for this device: it holds packed weights, and binds the node to shapes.
 #pragma once
 
-#include "devices/cpu/binder.h"
 #include "devices/cpu/isa.h"
+#include "devices/cpu/schedule/binder.h"
 #include "passes/rewriter.h"
 
 namespace sampan::cpu {

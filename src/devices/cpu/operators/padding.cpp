@@ -1,5 +1,5 @@
 // Padding, as one strided copy for each block of the result. The result keeps the layout of the input.
-#include "devices/cpu/layout.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/pad.h"
 

@@ -1,6 +1,6 @@
 // Bytes to floats in one pass. It works row by row, so the first convolution reads the floats while they are in cache.
+#include "devices/cpu/lowering/ports.h"
 #include "devices/cpu/operators/operators.h"
-#include "devices/cpu/processing.h"
 
 namespace sampan::cpu {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/elements.h"
 #include "devices/cpu/operators/operators.h"
-#include "devices/cpu/sweep.h"
+#include "devices/cpu/operators/sweep.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
 #include "ops/select.h"

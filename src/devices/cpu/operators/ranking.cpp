@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "devices/cpu/layout.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/arg_extreme.h"
 #include "ops/search.h"

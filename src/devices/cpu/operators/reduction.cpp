@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/elements.h"
-#include "devices/cpu/layout.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/layer_norm.h"
 #include "ops/reduce.h"

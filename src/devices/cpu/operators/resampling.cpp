@@ -1,7 +1,7 @@
 // Pooling and resizing of images.
 #include <algorithm>
 
-#include "devices/cpu/layout.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/pool.h"
 #include "ops/resize.h"

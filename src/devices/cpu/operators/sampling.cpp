@@ -1,7 +1,7 @@
 // Reading images at computed places. The op says which pixels make an output pixel, and one kernel sums them.
 #include <algorithm>
 
-#include "devices/cpu/layout.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/grid_sample.h"
 #include "ops/roi.h"

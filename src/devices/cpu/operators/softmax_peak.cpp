@@ -4,10 +4,10 @@
 #include <cmath>
 #include <limits>
 
-#include "devices/cpu/layout.h"
+#include "devices/cpu/lowering/ports.h"
+#include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/operators/weights.h"
-#include "devices/cpu/processing.h"
 #include "ops/matmul.h"
 
 namespace sampan::cpu {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/machine.h"
-#include "base/memory.h"
+#include "base/os/machine.h"
+#include "base/os/memory.h"
 #include "ops/matmul.h"
 
 namespace sampan::cpu {

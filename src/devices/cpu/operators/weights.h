@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "devices/cpu/fused.h"
 #include "devices/cpu/kernels/kernels.h"
+#include "devices/cpu/lowering/fused.h"
 
 namespace sampan::cpu {
 

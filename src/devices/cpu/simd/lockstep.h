@@ -19,9 +19,9 @@ constexpr int lockstep_count<Lockstep<Count>> = Count;
 template <class... T>
 concept HasLockstep = (... || (lockstep_count<T> > 0));
 
-/// Applies `step` to each vector in turn. A plain vector or number among the arguments goes to all of them.
-template <class Step, class... Arguments>
-SAMPAN_INLINE auto each(Step step, const Arguments&... arguments) {
+/// Applies `function` to each vector in turn. A plain vector or number among the arguments goes to all of them.
+template <class Function, class... Arguments>
+SAMPAN_INLINE auto each(Function function, const Arguments&... arguments) {
   const auto part = []<class T>(const T& argument, [[maybe_unused]] int i) -> Floats {
     if constexpr (HasLockstep<T>) {
       return argument.vectors[i];
@@ -34,10 +34,10 @@ SAMPAN_INLINE auto each(Step step, const Arguments&... arguments) {
   if constexpr (HasLockstep<Arguments...>) {
     constexpr int count = (... | lockstep_count<Arguments>);
     Lockstep<count> result;
-    unroll<count>([&](int i) { result.vectors[i] = pinned(step(part(arguments, i)...)); });
+    unroll<count>([&](int i) { result.vectors[i] = pinned(function(part(arguments, i)...)); });
     return result;
   } else {
-    return step(part(arguments, 0)...);
+    return function(part(arguments, 0)...);
   }
 }
 

@@ -22,11 +22,11 @@ Results lower_if(const Call& op) {
 Value truth(Graph& graph) { return scalar(graph, DType::boolean, 1); }
 
 /// One iteration: from its number and the state to whether to go on, the next state, and the items to collect.
-using Step = std::function<Values(Scope&, Value iteration, const Values& state)>;
+using Iteration = std::function<Values(Scope&, Value iteration, const Values& state)>;
 
 /// Runs at most `limit` steps, if that is given. Returns the last state, then each kind of item stacked along its axis.
 Values iterate(const Call& op, Value limit, Value starts, const Values& state, const Shape& stack_axes,
-               const Step& step) {
+               const Iteration& step) {
   const auto goes_on = [&](Scope& scope, Value wish, Value iteration) {
     return limit ? binary(BinaryFunction::logical_and, wish, less(iteration, scope.local(limit))) : wish;
   };

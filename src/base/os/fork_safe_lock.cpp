@@ -1,0 +1,36 @@
+#include "base/os/fork_safe_lock.h"
+
+#include <pthread.h>
+
+#include <array>
+#include <cstdint>
+
+#include "base/os/memory.h"
+
+namespace sampan {
+namespace {
+
+struct alignas(cache_line) Stripe {
+  std::mutex mutex;
+};
+
+/// A prime, so that aligned addresses spread over all of them.
+constinit std::array<Stripe, 17> stripes;
+
+void lock_stripes() {
+  for (Stripe& stripe : stripes) stripe.mutex.lock();
+}
+
+void unlock_stripes() {
+  for (Stripe& stripe : stripes) stripe.mutex.unlock();
+}
+
+[[maybe_unused]] const int fork_handlers = pthread_atfork(lock_stripes, unlock_stripes, unlock_stripes);
+
+}  // namespace
+
+std::unique_lock<std::mutex> fork_safe_lock(const void* owner) {
+  return std::unique_lock(stripes[reinterpret_cast<std::uintptr_t>(owner) % stripes.size()].mutex);
+}
+
+}  // namespace sampan

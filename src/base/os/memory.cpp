@@ -1,0 +1,77 @@
+#include "base/os/memory.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
+#include "base/check.h"
+#include "base/load_allowance.h"
+
+namespace sampan {
+namespace {
+
+constexpr std::size_t huge_page = std::size_t{2} << 20;
+/// AddressSanitizer knows the bounds of blocks on the heap, but not of mapped pages.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool watches_heap = true;
+#else
+constexpr bool watches_heap = false;
+#endif
+
+[[noreturn]] void out_of_memory(std::size_t bytes) {
+  fail<DeviceError>("out of memory: cannot allocate ", bytes, " bytes");
+}
+
+std::byte* aligned(void* start, std::size_t alignment) {
+  return static_cast<std::byte*>(start) + (alignment - reinterpret_cast<std::uintptr_t>(start) % alignment) % alignment;
+}
+
+/// Asks for huge pages wherever whole ones lie within the block.
+void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  std::byte* first = aligned(start, huge_page);
+  madvise(first, (static_cast<std::byte*>(start) + bytes - first) / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> allocate(std::size_t bytes) {
+  LoadAllowance::spend(static_cast<double>(bytes));
+  // Aligning by hand keeps freed blocks reusable; aligned_alloc splits them and fragments the heap.
+  void* start = std::malloc(bytes + cache_line);
+  if (start == nullptr) out_of_memory(bytes);
+#ifdef __SANITIZE_ADDRESS__
+  ASAN_POISON_MEMORY_REGION(start, bytes + cache_line);
+  ASAN_UNPOISON_MEMORY_REGION(aligned(start, cache_line), bytes);
+#endif
+  // A large output is often fresh from the system, and faults on small pages cost more than computing it.
+  if (bytes >= 2 * huge_page) prefer_huge_pages(start, bytes);
+  return {aligned(start, cache_line), [start](std::byte*) { std::free(start); }};
+}
+
+std::shared_ptr<std::byte> allocate_pages(std::size_t bytes) {
+  if (bytes < huge_page || watches_heap) return allocate(bytes);
+  LoadAllowance::spend(static_cast<double>(bytes));
+  const std::size_t mapped = bytes + huge_page;
+  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) out_of_memory(bytes);
+  std::byte* data = aligned(start, huge_page);
+  prefer_huge_pages(data, bytes);
+  return {data, [start, mapped](std::byte*) { munmap(start, mapped); }};
+}
+
+void release_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
+}  // namespace sampan

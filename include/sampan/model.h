@@ -15,6 +15,7 @@
 
 #include "sampan/devices.h"
 #include "sampan/error.h"
+#include "sampan/executor.h"
 #include "sampan/tensor.h"
 
 namespace sampan {
@@ -45,8 +46,8 @@ struct Argmax {
 
 struct LoadOptions {
   std::string device = "cpu";                              ///< or another name of `devices()`
-  int threads = 0;                                         ///< 0: the CPUs that this process may use
-  std::string precision = "fp32";                          ///< or "bf16" or "int8"
+  int threads = 0;                                         ///< of each run; 0: `default_threads()`
+  std::string precision = "fp32";                          ///< docs/precision.md lists the others
   bool optimize = true;                                    ///< false: apply no rule
   std::vector<std::string> disable = {};                   ///< names of rules to leave out
   bool fallback = true;                                    ///< false: an op that the device lacks is an error
@@ -72,12 +73,14 @@ struct ProfileEntry {
 };
 
 struct RunOptions {
-  /// Asked between kernels, on the calling thread. True ends the run with CancelledError.
+  /// Asked on the calling thread, between kernels and within long ones. True ends the run with CancelledError.
   std::function<bool()> should_stop = {};
   /// If set, receives an entry for each kernel.
   std::vector<ProfileEntry>* profile = nullptr;
   /// Checked whenever `should_stop` would be asked. Once it has passed, the run ends with CancelledError.
   std::optional<std::chrono::steady_clock::time_point> deadline = std::nullopt;
+  /// How many threads the run may use, the caller among them. 0: `LoadOptions::threads`, or one within `run_jobs`.
+  int threads = 0;
 };
 
 /// A loaded model. It is immutable: any number of threads may run it at once, and copies share everything.
@@ -121,6 +124,9 @@ class Model {
   std::map<std::string, Tensor> vjp(const std::vector<Tensor>& inputs, const std::vector<Tensor>& cotangents,
                                     const std::optional<std::vector<std::string>>& wrt = std::nullopt,
                                     const RunOptions& options = {}) const;
+
+  /// Frees the scratch memory that no run is using. Without this call it is freed a few seconds after its last use.
+  void trim() const;
 
   /// The ops left after the passes, without inputs, constants and folded shape arithmetic.
   std::vector<std::string> op_types() const;

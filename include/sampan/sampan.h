@@ -3,6 +3,7 @@
 
 #include "sampan/dtype.h"
 #include "sampan/error.h"
+#include "sampan/executor.h"
 #include "sampan/graph.h"
 #include "sampan/model.h"
 #include "sampan/ops.h"

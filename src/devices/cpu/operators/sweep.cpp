@@ -6,7 +6,7 @@ namespace sampan::cpu {
 namespace {
 
 /// Long rows are cut into slices of this many columns, for threads to share.
-constexpr int64_t slice_columns = 4096;
+constexpr int64_t sweep_slice_columns = 4096;
 
 /// The steps of one view in a plane, and between planes.
 struct Walk {
@@ -91,11 +91,12 @@ Task flat_task(std::span<const View> in, const View& out, PlaneKernel kernel) {
   Task task{.writes = {Binder::whole(out)},
             .images = element_count(sweep.outer),
             .rows = sweep.rows,
-            .slices = ceil_div(sweep.columns, slice_columns)};
+            .slices = ceil_div(sweep.columns, sweep_slice_columns)};
   task.prefers_slices = task.slices > task.images * task.rows;
   for (const View& view : in) task.reads.push_back(Binder::whole(view));
   task.run = [sweep = std::move(sweep), inputs = in.size()](const Part& part) {
-    const Range columns{part.slices.begin * slice_columns, std::min(part.slices.end * slice_columns, sweep.columns)};
+    const Range columns{part.slices.begin * sweep_slice_columns,
+                        std::min(part.slices.end * sweep_slice_columns, sweep.columns)};
     sweep.run(part.rows, columns, [&](size_t i) {
       return place_of(part, i, inputs).data +
              offset_of(part.image, sweep.outer, sweep.walks[i].outer) * sweep.walks[i].size;

@@ -84,10 +84,12 @@ Model::Impl::Impl(ir::Graph graph, const LoadOptions& options, Metadata metadata
 }
 
 template <class Work>
-auto Model::Impl::with_workspace(ir::Tensors inputs, Work work) const {
+auto Model::Impl::with_workspace(ir::Tensors inputs, const RunOptions& options, Work work) const {
   check_inputs(graph_, inputs);
   try {
     Lease workspace(*this);
+    const auto check = [&] { check_not_stopped(options); };
+    const RunLimits limits(check, options_.memory_limit);
     return work(workspace->state, workspace->arena);
   } catch (const OperandError& error) {
     throw InputError(error.what());
@@ -97,14 +99,14 @@ auto Model::Impl::with_workspace(ir::Tensors inputs, Work work) const {
 }
 
 std::vector<Tensor> Model::Impl::run(ir::Tensors inputs, const RunOptions& options, const Residence& residence) const {
-  return with_workspace(inputs, [&](Executable::State& state, Arena& arena) {
+  return with_workspace(inputs, options, [&](Executable::State& state, Arena& arena) {
     return executable_.run(inputs, state, arena, options, residence);
   });
 }
 
 void Model::Impl::run_into(ir::Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) const {
   check_separate(graph_, inputs, outputs);
-  with_workspace(inputs, [&](Executable::State& state, Arena& arena) {
+  with_workspace(inputs, options, [&](Executable::State& state, Arena& arena) {
     executable_.run_into(inputs, outputs, state, arena, options);
   });
 }

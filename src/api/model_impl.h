@@ -46,7 +46,7 @@ class Model::Impl {
   };
   class Lease;
   template <class Work>
-  auto with_workspace(ir::Tensors inputs, Work work) const;
+  auto with_workspace(ir::Tensors inputs, const RunOptions& options, Work work) const;
 
   LoadOptions options_;
   Metadata metadata_;

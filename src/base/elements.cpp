@@ -78,15 +78,7 @@ template void store(std::span<const double>, DType, std::byte*);
 template void store(std::span<const int64_t>, DType, std::byte*);
 
 void convert(const Tensor& from, Tensor& to) {
-  with_number_type(from.dtype(), [&]<class Number>(Number) {
-    constexpr int64_t chunk = 256;
-    std::array<Number, chunk> buffer{};
-    for (int64_t done = 0; done < from.size(); done += chunk) {
-      const std::span<Number> part(buffer.data(), std::min(chunk, from.size() - done));
-      load(from, done, 1, part);
-      store<Number>(part, to, done);
-    }
-  });
+  map_elements(from, to, [](auto) {});
 }
 
 Tensor converted(const Tensor& tensor, DType dtype) {

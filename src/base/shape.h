@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/run_limits.h"
 #include "sampan/tensor.h"
 
 namespace sampan {
@@ -55,7 +56,8 @@ bool next_index(std::span<int64_t> index, std::span<const int64_t> shape);
 /// Drops axes of size 1 and merges neighbours that every array can walk as one.
 void merge_axes(Shape& shape, std::span<Strides> strides);
 
-/// Walks N arrays together, calling `visit(offsets, steps, length)` for each run along the innermost axis.
+/// Walks N arrays together, calling `visit(offsets, steps, length)` for each run along the innermost axis, or
+/// for each part of a long one. It passes a checkpoint for each element.
 template <size_t N, class Visit>
 void for_each_run(Shape shape, std::array<Strides, N> strides, Visit visit) {
   if (element_count(shape) == 0) return;
@@ -73,7 +75,10 @@ void for_each_run(Shape shape, std::array<Strides, N> strides, Visit visit) {
     for (size_t i = 0; i < N; ++i) {
       for (size_t axis = 0; axis < index.size(); ++axis) offsets[i] += index[axis] * strides[i][axis];
     }
-    visit(offsets, steps, length);
+    in_parts(length, [&](int64_t, int64_t count) {
+      visit(offsets, steps, count);
+      for (size_t i = 0; i < N; ++i) offsets[i] += count * steps[i];
+    });
   } while (next_index(index, shape));
 }
 

@@ -52,8 +52,8 @@ void Arange::reference(Tensors operands, Tensor& out) const {
   with_number_type(out.dtype(), [&]<class Number>(Number) {
     const Number start = elements<Number>(operands[0])[0];
     const Number step = elements<Number>(operands[2])[0];
-    std::vector<Number> values(out.size());
-    for (int64_t i = 0; i < out.size(); ++i) values[i] = start + static_cast<Number>(i) * step;
+    Working<Number> values = filled<Number>(out.size());
+    for_each_index(out.size(), [&](int64_t i) { values[i] = start + static_cast<Number>(i) * step; });
     store(values, out);
   });
 }

@@ -18,11 +18,12 @@ void ArgExtreme::reference(Tensors operands, Tensor& out) const {
   const Around around(x.shape(), axis);
   const std::span<int64_t> positions = out.values<int64_t>();
   with_number_type(x.dtype(), [&]<class Number>(Number) {
-    std::vector<Number> line(around.length);
+    Working<Number> line = filled<Number>(around.length);
     for (int64_t at = 0; at < out.size(); ++at) {
       load(x, at / around.inner * around.length * around.inner + at % around.inner, around.inner, std::span(line));
       int64_t best = 0;
       for (int64_t i = 1; i < around.length && !std::isnan(line[best]); ++i) {
+        checkpoint();
         if (std::isnan(line[i]) || (extreme == Reduction::max ? line[i] > line[best] : line[i] < line[best])) best = i;
       }
       positions[at] = best;

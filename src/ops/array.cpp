@@ -24,7 +24,7 @@ int64_t add_block(Tensor& storage, int64_t size) {
   const int64_t place = storage.size() == 0 ? 0 : words(storage)[used_words];
   if ((place + size) * word > storage.size()) {
     Tensor larger(DType::uint8, {2 * (place + size) * word});
-    std::copy_n(storage.bytes(), place * word, larger.bytes());
+    copy_bytes(storage.bytes(), place * word, larger.bytes());
     storage = std::move(larger);
   }
   words(storage)[used_words] = place + size;
@@ -107,7 +107,7 @@ void ArrayWrite::write(Tensor& storage, int64_t index, const Tensor& item) {
   all[place] = static_cast<int64_t>(item.dtype());
   all[place + 1] = std::ssize(item.shape());
   int64_t* elements = std::ranges::copy(item.shape(), all + place + 2).out;
-  std::copy_n(item.bytes(), item.byte_size(), reinterpret_cast<std::byte*>(elements));
+  copy_bytes(item.bytes(), item.byte_size(), reinterpret_cast<std::byte*>(elements));
 }
 
 Type ArrayWrite::infer(Types operands) const {
@@ -148,6 +148,7 @@ std::vector<Tensor> ArraySlice::compute(Tensors operands) const {
   const Range range{position(only_integer(operands[1])), position(only_integer(operands[2]))};
   Tensor kept(DType::uint8, {0});
   for (int64_t i = 0; i < array.length(); ++i) {
+    checkpoint();
     const bool is_inside = i >= range.begin && i < range.end;
     if (is_inside != drops) ArrayWrite::write(kept, ArrayView(kept).length(), array.at(i, item).borrow());
   }
@@ -166,6 +167,7 @@ std::vector<Tensor> ArrayJoin::compute(Tensors operands) const {
   std::vector<Tensor> parts;
   Shape sizes;
   for (int64_t i = 0; i < array.length(); ++i) {
+    checkpoint();
     const Tensor part = array.at(i, item).borrow();
     Shape shape = part.shape();
     if (stacks) shape.insert(shape.begin() + axis, 1);

@@ -77,7 +77,7 @@ class BoxList {
 
   Real extra_;
   size_t size_ = 0;
-  std::vector<Block> blocks_;
+  Working<Block> blocks_;
 };
 
 /// Greedy non-maximum suppression, for boxes that are offered from best to worst.
@@ -89,6 +89,7 @@ class Suppressor {
 
   /// Keeps the box if its overlap with each kept one is within the threshold.
   bool keeps(const Box<Real>& box) {
+    checkpoint(static_cast<int64_t>(kept_.block_count() + 1) * 4);
     for (size_t block = 0; block < kept_.block_count(); ++block) {
       size_t within = 0;
       for (const Real overlap : kept_.overlaps(box, block)) within += overlap <= threshold_ ? 1 : 0;
@@ -116,21 +117,21 @@ struct Scored {
 
 /// Sorts the candidates and keeps the best `limit` of them, or all if that is negative.
 template <class Real>
-void keep_best(std::vector<Scored<Real>>& candidates, int64_t limit) {
+void keep_best(Working<Scored<Real>>& candidates, int64_t limit) {
   if (limit >= 0 && limit < std::ssize(candidates)) {
-    std::nth_element(candidates.begin(), candidates.begin() + limit, candidates.end());
+    std::nth_element(candidates.begin(), candidates.begin() + limit, candidates.end(), with_checkpoints());
     candidates.resize(limit);
   }
-  std::sort(candidates.begin(), candidates.end());
+  std::sort(candidates.begin(), candidates.end(), with_checkpoints());
 }
 
 /// The best `limit` of `count` scores that lie `step` apart, among those above `threshold`.
 template <class Real>
-std::vector<Scored<Real>> best_scores(const Real* scores, int64_t count, int64_t step, Real threshold, int64_t limit) {
-  std::vector<Scored<Real>> candidates;
-  for (int64_t i = 0; i < count; ++i) {
+Working<Scored<Real>> best_scores(const Real* scores, int64_t count, int64_t step, Real threshold, int64_t limit) {
+  Working<Scored<Real>> candidates;
+  for_each_index(count, [&](int64_t i) {
     if (scores[i * step] > threshold) candidates.push_back({scores[i * step], i});
-  }
+  });
   keep_best(candidates, limit);
   return candidates;
 }

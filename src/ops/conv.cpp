@@ -28,12 +28,12 @@ void check_channels(Types operands, int64_t groups, const Size& taken, const Siz
 }
 
 /// The result before any product is added: the bias, or zeros.
-std::vector<double> biased_result(Tensors operands, const Tensor& out) {
-  std::vector<double> y(out.size());
+Working<double> biased_result(Tensors operands, const Tensor& out) {
+  Working<double> y = filled<double>(out.size());
   if (operands.size() < 3) return y;
-  const std::vector<double> bias = elements<double>(operands[2]);
+  const Working<double> bias = working_copy<double>(operands[2]);
   const int64_t area = element_count(spatial(out.shape()));
-  for (int64_t i = 0; i < out.size(); ++i) y[i] = bias[i / area % bias.size()];
+  for_each_index(out.size(), [&](int64_t i) { y[i] = bias[i / area % bias.size()]; });
   return y;
 }
 
@@ -42,20 +42,23 @@ std::vector<double> biased_result(Tensors operands, const Tensor& out) {
 template <class Visit>
 void for_each_product(const Window& window, int64_t groups, const Shape& fine, const Shape& weight, const Shape& coarse,
                       Visit visit) {
-  const std::vector<int64_t> positions = window_positions(window, spatial(fine), spatial(weight), spatial(coarse));
-  const int64_t taps = element_count(spatial(weight));
+  const Shape kernel = spatial(weight);
+  const int64_t taps = element_count(kernel);
   const int64_t fine_area = element_count(spatial(fine));
   const int64_t coarse_area = element_count(spatial(coarse));
-  for (int64_t plane = 0; plane < coarse[0] * coarse[1]; ++plane) {
-    const int64_t m = plane % coarse[1];
-    const int64_t first_channel = plane / coarse[1] * fine[1] + m / (coarse[1] / groups) * weight[1];
-    for (int64_t c = 0; c < weight[1]; ++c) {
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        for (int64_t at = 0; at < coarse_area; ++at) {
-          const int64_t position = positions[at * taps + tap];
-          if (position < 0) continue;
-          visit(plane * coarse_area + at, (first_channel + c) * fine_area + position, (m * weight[1] + c) * taps + tap);
-        }
+  if (element_count(coarse) == 0 || weight[1] == 0) return;
+  Shape at_tap(kernel.size());
+  for (int64_t tap = 0; tap < taps; ++tap, next_index(at_tap, kernel)) {
+    const Working<int64_t> positions = tap_positions(window, spatial(fine), kernel, spatial(coarse), at_tap);
+    for (int64_t plane = 0; plane < coarse[0] * coarse[1]; ++plane) {
+      const int64_t m = plane % coarse[1];
+      const int64_t first_channel = plane / coarse[1] * fine[1] + m / (coarse[1] / groups) * weight[1];
+      for (int64_t c = 0; c < weight[1]; ++c) {
+        const int64_t channel = (first_channel + c) * fine_area;
+        for_each_index(coarse_area, [&](int64_t at) {
+          if (positions[at] >= 0)
+            visit(plane * coarse_area + at, channel + positions[at], (m * weight[1] + c) * taps + tap);
+        });
       }
     }
   }
@@ -75,9 +78,9 @@ Type Conv::infer(Types operands) const {
 }
 
 void Conv::reference(Tensors operands, Tensor& out) const {
-  const std::vector<double> x = elements<double>(operands[0]);
-  const std::vector<double> w = elements<double>(operands[1]);
-  std::vector<double> y = biased_result(operands, out);
+  const Working<double> x = working_copy<double>(operands[0]);
+  const Working<double> w = working_copy<double>(operands[1]);
+  Working<double> y = biased_result(operands, out);
   for_each_product(window, groups, operands[0].shape(), operands[1].shape(), out.shape(),
                    [&](int64_t to, int64_t from, int64_t weight) { y[to] += x[from] * w[weight]; });
   store(y, out);
@@ -105,9 +108,9 @@ Type ConvTranspose::infer(Types operands) const {
 }
 
 void ConvTranspose::reference(Tensors operands, Tensor& out) const {
-  const std::vector<double> x = elements<double>(operands[0]);
-  const std::vector<double> w = elements<double>(operands[1]);
-  std::vector<double> y = biased_result(operands, out);
+  const Working<double> x = working_copy<double>(operands[0]);
+  const Working<double> w = working_copy<double>(operands[1]);
+  Working<double> y = biased_result(operands, out);
   for_each_product(window, groups, out.shape(), operands[1].shape(), operands[0].shape(),
                    [&](int64_t from, int64_t to, int64_t weight) { y[to] += x[from] * w[weight]; });
   store(y, out);

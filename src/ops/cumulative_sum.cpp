@@ -15,11 +15,12 @@ void CumulativeSum::reference(Tensors operands, Tensor& out) const {
   const Around around(out.shape(), normalize_axis(elements<int64_t>(operands[1])[0], out.rank()));
   with_number_type(out.dtype(), [&]<class Number>(Number) {
     using Wrapping = std::conditional_t<std::is_integral_v<Number>, std::uint64_t, Number>;
-    std::vector<Number> values = elements<Number>(operands[0]);
+    Working<Number> values = working_copy<Number>(operands[0]);
     for (int64_t line = 0; line < around.outer * around.inner; ++line) {
       Number* first = &values[line / around.inner * around.length * around.inner + line % around.inner];
       Wrapping total = 0;
       for (int64_t i = 0; i < around.length; ++i) {
+        checkpoint();
         Number& x = first[(reverse ? around.length - 1 - i : i) * around.inner];
         const Wrapping before = total;
         total += static_cast<Wrapping>(x);

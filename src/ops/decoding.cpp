@@ -15,6 +15,7 @@ void best_arrivals(const Real* scores, const Real* transitions, int64_t tags, Re
   const auto find = [&]<size_t Count>(std::array<Real, Count> highest) {
     for (int64_t next = 0; next < tags; next += Count) {
       const int64_t first = std::min<int64_t>(next, tags - Count);  // the last block overlaps the one before it
+      checkpoint(tags * std::ssize(highest));
       highest.fill(-std::numeric_limits<Real>::infinity());
       for (int64_t from = 0; from < tags; ++from) {
         const Real* row = transitions + from * tags + first;
@@ -32,9 +33,10 @@ void best_arrivals(const Real* scores, const Real* transitions, int64_t tags, Re
 template <class Real>
 Real decode(const Real* emissions, const Real* transitions, int64_t tags, bool has_end_tags, std::span<int64_t> path) {
   const int64_t last = std::max<int64_t>(std::ssize(path) - 1, 0);
-  std::vector<Real> table((last + 1) * tags);
+  Working<Real> table = filled<Real>((last + 1) * tags);
   const auto scores = [&](int64_t step) { return std::span(table).subspan(step * tags, tags); };
   const auto add = [&](int64_t step, const Real* terms) {
+    checkpoint(tags);
     for (Real& score : scores(step)) score += *terms++;
   };
   if (has_end_tags) add(0, transitions + (tags - 1) * tags);
@@ -44,6 +46,7 @@ Real decode(const Real* emissions, const Real* transitions, int64_t tags, bool h
   }
   if (has_end_tags && !path.empty()) add(last, transitions + (tags - 2) * tags);
   for (int64_t step = std::ssize(path) - 1; step >= 0; --step) {
+    checkpoint(tags);
     const std::span<Real> options = scores(step);
     for (int64_t from = 0; step < last && from < tags; ++from)
       options[from] += transitions[from * tags + path[step + 1]];
@@ -57,13 +60,13 @@ std::vector<Tensor> decode_all(bool has_end_tags, Tensors operands) {
   const auto [batch, steps, tags] = Around(operands[0].shape(), 1);
   const std::vector<int64_t> lengths = sequence_lengths(operands[2], steps);
   const int64_t longest = lengths.empty() ? 0 : std::ranges::max(lengths);
-  std::vector<Real> scores(batch);
-  std::vector<int64_t> paths(batch * longest);
+  Working<Real> scores = filled<Real>(batch);
+  Working<int64_t> paths = filled<int64_t>(batch * longest);
   for (int64_t b = 0; b < batch; ++b) {
     scores[b] = decode(operands[0].values<Real>().data() + b * steps * tags, operands[1].values<Real>().data(), tags,
                        has_end_tags, std::span(paths).subspan(b * longest, lengths[b]));
   }
-  return {Tensor::from({batch}, scores), Tensor::from({batch, longest}, paths)};
+  return {tensor_of({batch}, scores), tensor_of({batch, longest}, paths)};
 }
 
 }  // namespace
@@ -93,12 +96,13 @@ Type GatherTree::infer(Types operands) const {
 
 void GatherTree::reference(Tensors operands, Tensor& out) const {
   const auto [steps, batch, beams] = Around(out.shape(), 1);
-  const std::vector<int64_t> tokens = elements<int64_t>(operands[0]);
-  const std::vector<int64_t> parents = elements<int64_t>(operands[1]);
-  std::vector<int64_t> traced(tokens.size());
+  const Working<int64_t> tokens = working_copy<int64_t>(operands[0]);
+  const Working<int64_t> parents = working_copy<int64_t>(operands[1]);
+  Working<int64_t> traced = filled<int64_t>(out.size());
   for (int64_t sequence = 0; sequence < batch * beams; ++sequence) {
     int64_t beam = sequence % beams;
     for (int64_t step = steps - 1; step >= 0; --step) {
+      checkpoint();
       require(beam >= 0 && beam < beams, "the parent ", beam, " is out of range for ", beams, " beams");
       const int64_t source = (step * batch + sequence / beams) * beams + beam;
       traced[step * batch * beams + sequence] = tokens[source];

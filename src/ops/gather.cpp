@@ -30,12 +30,12 @@ Type Gather::infer(Types operands) const {
 
 void Gather::reference(Tensors operands, Tensor& out) const {
   const auto [outer, length, inner] = Around(operands[0].shape(), axis);
-  const std::vector<int64_t> indices = elements<int64_t>(operands[1]);
+  const Working<int64_t> indices = working_copy<int64_t>(operands[1]);
   const size_t row = inner * size_of(out.dtype());
   std::byte* next = out.bytes();
   for (int64_t o = 0; o < outer; ++o) {
     for (const int64_t index : indices) {
-      next = std::copy_n(operands[0].bytes() + (o * length + position(index, length)) * row, row, next);
+      next = copy_bytes(operands[0].bytes() + (o * length + position(index, length)) * row, row, next);
     }
   }
 }

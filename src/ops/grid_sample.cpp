@@ -47,10 +47,10 @@ void sample(const GridSample& op, Tensors operands, Tensor& out) {
   const int64_t channels = shape[1];
   const int64_t plane = operands[0].size() / (shape[0] * channels);
   const int64_t points = out.size() / (shape[0] * channels);
-  const std::vector<double> x = elements<double>(operands[0]);
-  const std::vector<double> grid = elements<double>(operands[1]);
-  const std::vector<double> gains = operands.size() > 2 ? elements<double>(operands[2]) : std::vector<double>();
-  std::vector<double> sums(out.size());
+  const Working<double> x = working_copy<double>(operands[0]);
+  const Working<double> grid = working_copy<double>(operands[1]);
+  const Working<double> gains = operands.size() > 2 ? working_copy<double>(operands[2]) : Working<double>();
+  Working<double> sums = filled<double>(out.size());
   std::vector<Term> terms;
   std::vector<Term> longer;
   for (int64_t point = 0; point < shape[0] * points; ++point) {
@@ -66,6 +66,7 @@ void sample(const GridSample& op, Tensors operands, Tensor& out) {
       terms.swap(longer);
     }
     for (int64_t c = point / points * channels; c < (point / points + 1) * channels; ++c) {
+      checkpoint(std::ssize(terms) + 1);
       for (const Term& term : terms) sums[c * points + point % points] += term.weight * x[c * plane + term.offset];
     }
   }

@@ -27,19 +27,19 @@ Type LayerNorm::infer(Types operands) const {
 }
 
 void LayerNorm::reference(Tensors operands, Tensor& out) const {
-  std::vector<double> values = elements<double>(operands[0]);
-  const std::vector<double> gain = elements<double>(operands[1]);
-  const std::vector<double> bias = elements<double>(operands[2]);
+  Working<double> values = working_copy<double>(operands[0]);
+  const Working<double> gain = working_copy<double>(operands[1]);
+  const Working<double> bias = working_copy<double>(operands[2]);
   const auto count = static_cast<double>(gain.size());
   for (size_t start = 0; start < values.size(); start += gain.size()) {
     const std::span row(&values[start], gain.size());
     double total = 0;
-    for (const double x : row) total += x;
+    for_each_index(std::ssize(row), [&](int64_t i) { total += row[i]; });
     const double mean = total / count;
     double squares = 0;
-    for (const double x : row) squares += (x - mean) * (x - mean);
+    for_each_index(std::ssize(row), [&](int64_t i) { squares += (row[i] - mean) * (row[i] - mean); });
     const double deviation = std::sqrt(squares / count + epsilon);
-    for (size_t i = 0; i < row.size(); ++i) row[i] = (row[i] - mean) / deviation * gain[i] + bias[i];
+    for_each_index(std::ssize(row), [&](int64_t i) { row[i] = (row[i] - mean) / deviation * gain[i] + bias[i]; });
   }
   store(values, out);
 }

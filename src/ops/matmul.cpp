@@ -59,11 +59,10 @@ DType result_dtype(const MatMul& op, DType x, DType y) {
 
 /// All the sums, with integers wrapping around.
 template <class Number>
-std::vector<Number> multiply(const Tensor& left, const Tensor& right, const MatMul::Geometry& geometry,
-                             Batching batching) {
+Working<Number> multiply(const Tensor& left, const Tensor& right, const MatMul::Geometry& geometry, Batching batching) {
   using Wrapping = std::conditional_t<std::is_integral_v<Number>, std::uint64_t, Number>;
-  const std::vector<Number> x = elements<Number>(left);
-  const std::vector<Number> y = elements<Number>(right);
+  const Working<Number> x = working_copy<Number>(left);
+  const Working<Number> y = working_copy<Number>(right);
   const Shape batch = to_shape(geometry.batch);
   const auto steps = [&](const Dims& dims) {
     const Shape own = batching == Batching::paired && dims.size() > 2 ? batch : to_shape(leading(dims));
@@ -72,29 +71,31 @@ std::vector<Number> multiply(const Tensor& left, const Tensor& right, const MatM
   const int64_t rows = geometry.x.end()[-2].number();
   const int64_t depth = geometry.x.back().number();
   const int64_t columns = geometry.y.back().number();
-  std::vector<Wrapping> sums(element_count(batch) * rows * columns);
+  Working<Number> sums = filled<Number>(element_count(batch) * rows * columns);
   for_each_run<3>(batch, {steps(geometry.x), steps(geometry.y), row_major_strides(batch)},
                   [&](auto at, auto step, int64_t length) {
                     for (int64_t item = 0; item < length; ++item) {
                       const Number* a = x.data() + (at[0] + item * step[0]) * rows * depth;
                       const Number* b = y.data() + (at[1] + item * step[1]) * depth * columns;
-                      Wrapping* c = sums.data() + (at[2] + item) * rows * columns;
+                      auto* c = reinterpret_cast<Wrapping*>(sums.data()) + (at[2] + item) * rows * columns;
                       for (int64_t i = 0; i < rows; ++i) {
                         for (int64_t k = 0; k < depth; ++k) {
                           const auto factor = static_cast<Wrapping>(a[i * depth + k]);
-                          for (int64_t j = 0; j < columns; ++j)
+                          for_each_index(columns, [&](int64_t j) {
                             c[i * columns + j] += factor * static_cast<Wrapping>(b[k * columns + j]);
+                          });
                         }
                       }
                     }
                   });
-  return {sums.begin(), sums.end()};
+  return sums;
 }
 
-std::vector<double> requantized(const std::vector<int64_t>& sums, float factor, DType result) {
-  std::vector<double> values;
+Working<double> requantized(const Working<int64_t>& sums, float factor, DType result) {
+  Working<double> values;
   values.reserve(sums.size());
   for (const int64_t sum : sums) {
+    checkpoint();
     const float scaled = static_cast<float>(static_cast<std::int32_t>(sum)) * factor;
     values.push_back(result == DType::int8 ? std::clamp(std::nearbyint(scaled), -128.0F, 127.0F) : scaled);
   }
@@ -177,20 +178,24 @@ Type MatMul::infer(Types operands) const {
 
 void MatMul::reference(Tensors operands, Tensor& out) const {
   const Geometry g = geometry(to_dims(operands[0].shape()), to_dims(operands[1].shape()));
+  const auto copied_bytes = [](const Tensor& whole, const Regrouping& view, bool transpose) {
+    return whole.byte_size() * ((view.empty() ? 0 : 1) + (transpose ? 1 : 0));
+  };
+  const Reservation copies(copied_bytes(operands[0], x_view, transpose_x) +
+                           copied_bytes(operands[1], y_view, transpose_y) + copied_bytes(out, out_view, false));
   const Tensor x = arranged(operands[0], x_view, transpose_x);
   const Tensor y = arranged(operands[1], y_view, transpose_y);
-  Tensor plain(out.dtype(), to_shape(g.out));
+  Tensor plain = out.reshaped(to_shape(g.out));
   if (is_float(x.dtype())) {
-    std::vector<double> sums = multiply<double>(x, y, g, batching);
-    for (double& sum : sums) sum *= alpha;
+    Working<double> sums = multiply<double>(x, y, g, batching);
+    for_each_index(std::ssize(sums), [&](int64_t i) { sums[i] *= alpha; });
     store(sums, plain);
   } else if (is_byte_integer(x.dtype()) && out.dtype() != DType::int32) {
     store(requantized(multiply<int64_t>(x, y, g, batching), static_cast<float>(alpha), out.dtype()), plain);
   } else {
     store(multiply<int64_t>(x, y, g, batching), plain);
   }
-  if (!out_view.empty()) plain = transposed(plain, out_view.order);
-  std::copy_n(plain.bytes(), out.byte_size(), out.bytes());
+  if (!out_view.empty()) copy_bytes(transposed(plain, out_view.order).bytes(), out.byte_size(), out.bytes());
 }
 
 double MatMul::extra_steps(Types operands, const Type& result) const {

@@ -34,7 +34,7 @@ Tensor select_indices(NonMaxSuppression::Form form, Tensors operands) {
   const auto number = [&](size_t i) { return static_cast<Real>(elements<double>(operands[i])[0]); };
   const Real overlap_threshold = number(3);
   const Real score_threshold = number(4);
-  std::vector<int64_t> rows;
+  Working<int64_t> rows;
   for (int64_t list = 0; list * shape[2] < operands[1].size(); ++list) {
     const int64_t image = list / shape[1];
     Suppressor<Real> suppressor(overlap_threshold, 0);
@@ -61,7 +61,7 @@ struct Candidates {
 
   int64_t box_index(int64_t c, int64_t row) const { return first_box + (has_class_boxes ? row * classes + c : row); }
   Box<Real> box(int64_t c, int64_t row) const { return Box<Real>::at(boxes + 4 * box_index(c, row)); }
-  std::vector<Scored<Real>> best(int64_t c, Real threshold, int64_t limit) const {
+  Working<Scored<Real>> best(int64_t c, Real threshold, int64_t limit) const {
     return has_class_boxes ? best_scores(scores + c, rows, classes, threshold, limit)
                            : best_scores(scores + c * rows, rows, 1, threshold, limit);
   }
@@ -70,7 +70,7 @@ struct Candidates {
 /// Adds the survivors of a class to `found`, each under the index `class * rows + row`.
 template <class Real>
 void suppress(const MulticlassNms& op, const Candidates<Real>& all, int64_t c, Real threshold,
-              std::vector<Scored<Real>>& found) {
+              Working<Scored<Real>>& found) {
   Suppressor<Real> suppressor(op.overlap_threshold, op.counts_pixels ? 1 : 0, op.eta);
   int64_t kept = 0;
   for (const auto& [score, row] : all.best(c, threshold, op.per_class)) {
@@ -84,13 +84,14 @@ void suppress(const MulticlassNms& op, const Candidates<Real>& all, int64_t c, R
 /// The same for matrix NMS. A better box lowers a score less if it is itself covered by a still better one.
 template <class Real>
 void decay(const MulticlassNms& op, const Candidates<Real>& all, int64_t c, Real threshold,
-           std::vector<Scored<Real>>& found) {
+           Working<Scored<Real>>& found) {
   constexpr size_t block_size = BoxList<Real>::block_size;
   const std::optional<float> gaussian = op.decay->gaussian;
   BoxList<Real> better(op.counts_pixels ? 1 : 0);
-  std::vector<Real> covered;
+  Working<Real> covered;
   for (const auto& [score, row] : all.best(c, threshold, op.per_class)) {
     const Box<Real> box = all.box(c, row);
+    checkpoint(std::ssize(covered));
     Real largest = 0;
     Real least = gaussian ? 0 : 1;  // of the exponent, or of the factor itself
     for (size_t first = 0; first < covered.size(); first += block_size) {
@@ -111,8 +112,8 @@ void decay(const MulticlassNms& op, const Candidates<Real>& all, int64_t c, Real
 }
 
 template <class Real>
-std::vector<Scored<Real>> detect(const MulticlassNms& op, const Candidates<Real>& all) {
-  std::vector<Scored<Real>> found;
+Working<Scored<Real>> detect(const MulticlassNms& op, const Candidates<Real>& all) {
+  Working<Scored<Real>> found;
   Real threshold = op.score_threshold;
   for (int64_t c = 0; c < all.classes && all.rows > 0; ++c) {
     if (c == op.background) continue;
@@ -125,7 +126,8 @@ std::vector<Scored<Real>> detect(const MulticlassNms& op, const Candidates<Real>
   keep_best(found, op.per_image);
   if (!op.decay) {
     const int64_t group = all.has_class_boxes ? 1 : all.rows;
-    std::ranges::stable_sort(found, {}, [group](const Scored<Real>& item) { return item.index / group; });
+    std::ranges::stable_sort(found, with_checkpoints(),
+                             [group](const Scored<Real>& item) { return item.index / group; });
   }
   return found;
 }
@@ -135,11 +137,12 @@ std::vector<Tensor> detect_all(const MulticlassNms& op, Tensors operands) {
   const Shape& shape = operands[1].shape();
   const Real* boxes = operands[0].values<Real>().data();
   const Real* scores = operands[1].values<Real>().data();
-  std::vector<Real> table;
-  std::vector<int64_t> indices;
-  std::vector<int64_t> counts;
+  Working<Real> table;
+  Working<int64_t> indices;
+  Working<int64_t> counts;
   const auto add_image = [&](const Candidates<Real>& all) {
-    const std::vector<Scored<Real>> found = detect(op, all);
+    checkpoint();
+    const Working<Scored<Real>> found = detect(op, all);
     for (const auto& [score, index] : found) {
       const int64_t c = index / all.rows;
       const Box<Real> box = all.box(c, index % all.rows);
@@ -156,10 +159,10 @@ std::vector<Tensor> detect_all(const MulticlassNms& op, Tensors operands) {
     for (int64_t n = 0; n < shape[0]; ++n)
       add_image({boxes, scores + n * shape[1] * shape[2], n * shape[2], shape[2], shape[1], false});
   }
-  return {table.empty() && op.marks_nothing ? Tensor::from<Real>({1, 1}, {-1})
-                                            : Tensor::from({std::ssize(indices), 6}, table),
-          make_tensor(DType::int32, {std::ssize(indices), 1}, indices),
-          make_tensor(DType::int32, {std::ssize(counts)}, counts)};
+  return {
+      table.empty() && op.marks_nothing ? Tensor::from<Real>({1, 1}, {-1}) : tensor_of({std::ssize(indices), 6}, table),
+      make_tensor(DType::int32, {std::ssize(indices), 1}, indices),
+      make_tensor(DType::int32, {std::ssize(counts)}, counts)};
 }
 
 }  // namespace

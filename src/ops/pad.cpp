@@ -21,11 +21,12 @@ int64_t source_beyond(Border border, int64_t position, int64_t length) {
 
 }  // namespace
 
-Shape Pad::sources(int64_t length, int64_t before, int64_t after) const {
+Working<int64_t> Pad::sources(int64_t length, int64_t before, int64_t after) const {
   const int64_t first = -std::min<int64_t>(before, 0);
   const int64_t kept = length - first + std::min<int64_t>(after, 0);
-  Shape all(length + before + after);
+  Working<int64_t> all = filled<int64_t>(length + before + after);
   for (int64_t i = 0; i < std::ssize(all); ++i) {
+    checkpoint();
     const int64_t position = i - std::max<int64_t>(before, 0);
     if (position >= 0 && position < kept) {
       all[i] = first + position;
@@ -72,10 +73,10 @@ void Pad::reference(Tensors operands, Tensor& out) const {
   }
   const Shape before = elements<int64_t>(operands[1]);
   const Shape after = elements<int64_t>(operands[2]);
-  std::vector<Shape> from;
+  std::vector<Working<int64_t>> from;
   for (size_t a = 0; a < x.rank(); ++a) from.push_back(sources(x.shape()[a], before[a], after[a]));
   const Strides strides = row_major_strides(x.shape());
-  const Shape& across = from.back();
+  const Working<int64_t>& across = from.back();
   const std::span<const int64_t> rows = std::span(out.shape()).first(x.rank() - 1);
   Shape index(rows.size());
   std::byte* next = out.bytes();
@@ -87,7 +88,7 @@ void Pad::reference(Tensors operands, Tensor& out) const {
       const bool is_constant = row < 0 || across[i] < 0;
       size_t run = 1;
       while (!is_constant && i + run < across.size() && across[i + run] == across[i + run - 1] + 1) ++run;
-      next = std::copy_n(is_constant ? operands[3].bytes() : x.bytes() + (row + across[i]) * size, run * size, next);
+      next = copy_bytes(is_constant ? operands[3].bytes() : x.bytes() + (row + across[i]) * size, run * size, next);
       i += run;
     }
   } while (next_index(index, rows));

@@ -19,7 +19,7 @@ struct Pad {
   Border border = Border::constant;
 
   /// The input position of each output position along an axis, or -1 for the constant.
-  Shape sources(int64_t length, int64_t before, int64_t after) const;
+  Working<int64_t> sources(int64_t length, int64_t before, int64_t after) const;
 
   Attributes attributes() const;
   Use use(size_t operand) const { return operand == 1 || operand == 2 ? Use::sizes : Use::data; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/elements.h"
 
@@ -12,18 +13,22 @@ namespace {
 template <class PoolOp>
 void pool_each_axis(const PoolOp& op, const Tensor& input, Tensor& out) {
   const bool is_max = op.pooling == Pooling::max;
-  std::vector<double> x = elements<double>(input);
+  Working<double> x = working_copy<double>(input);
   Shape shape = input.shape();
   for (size_t axis = 2; axis < shape.size(); ++axis) {
     const auto [outer, length, inner] = Around(shape, axis);
     shape[axis] = out.shape()[axis];
-    std::vector<double> y;
+    Working<double> y;
+    y.reserve(element_count(shape));
+    const Reservation table(shape[axis] * sizeof(Pool::Extent));
     const std::vector<Pool::Extent> extents = op.extents(axis - 2, length, shape[axis]);
     for (int64_t o = 0; o < outer; ++o) {
       for (const auto& [range, divisor] : extents) {
         for (int64_t i = 0; i < inner; ++i) {
+          checkpoint();
           double total = is_max ? -HUGE_VAL : 0;
           for (int64_t at = range.begin; at < range.end; ++at) {
+            checkpoint();
             const double value = x[(o * length + at) * inner + i];
             total = !is_max ? total + value : value > total || std::isnan(value) ? value : total;
           }
@@ -66,6 +71,7 @@ std::vector<Pool::Extent> Pool::extents(size_t axis, int64_t input, int64_t outp
   std::vector<Extent> all;
   all.reserve(output);
   for (int64_t i = 0; i < output; ++i) {
+    checkpoint();
     const int64_t begin = i * a.stride - a.pad_before;
     const int64_t end = std::min(begin + kernel[axis], input + (counts_symmetric_padding ? a.pad_before : a.pad_after));
     const Range inside{std::clamp<int64_t>(begin, 0, input), std::clamp<int64_t>(end, 0, input)};
@@ -86,6 +92,7 @@ std::vector<Pool::Extent> AdaptivePool::extents(size_t, int64_t input, int64_t o
   std::vector<Pool::Extent> all;
   all.reserve(output);
   for (int64_t i = 0; i < output; ++i) {
+    checkpoint();
     const Range range{checked_multiply(i, input) / output, ceil_div(checked_multiply(i + 1, input), output)};
     all.push_back({range, range.size()});
   }
@@ -103,10 +110,11 @@ Type MaxPoolPositions::infer(Types operands) const {
 }
 
 void MaxPoolPositions::reference(Tensors operands, Tensor& out) const {
-  const std::vector<double> x = elements<double>(operands[0]);
+  const Working<double> x = working_copy<double>(operands[0]);
   const Shape input = spatial(operands[0].shape());
   const Shape output = spatial(out.shape());
   const Strides strides = row_major_strides(input);
+  const Reservation tables(std::accumulate(output.begin(), output.end(), size_t{0}) * sizeof(Pool::Extent));
   std::vector<std::vector<Pool::Extent>> extents;
   for (size_t a = 0; a < input.size(); ++a) {
     extents.push_back(std::visit([&](const auto& op) { return op.extents(a, input[a], output[a]); }, pool));
@@ -116,10 +124,12 @@ void MaxPoolPositions::reference(Tensors operands, Tensor& out) const {
   Shape box(output.size());
   Shape tap(output.size());
   for (int64_t i = 0; i < out.size(); ++i, next_index(at, output)) {
+    checkpoint();
     const double* plane = x.data() + i / element_count(output) * element_count(input);
     for (size_t a = 0; a < box.size(); ++a) box[a] = std::max<int64_t>(extents[a][at[a]].range.size(), 0);
     int64_t& best = positions[i] = -1;
     for (int64_t left = element_count(box); left > 0; --left, next_index(tap, box)) {
+      checkpoint();
       int64_t position = 0;
       for (size_t a = 0; a < box.size(); ++a) position += (extents[a][at[a]].range.begin + tap[a]) * strides[a];
       if (best < 0 || (!std::isnan(plane[best]) && !(plane[position] <= plane[best]))) best = position;

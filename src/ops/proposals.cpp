@@ -17,7 +17,7 @@ void require_boxes(const Type& boxes) {
 }
 
 template <class Real>
-Tensor box_tensor(const std::vector<Box<Real>>& boxes) {
+Tensor box_tensor(const Working<Box<Real>>& boxes) {
   Tensor tensor(dtype_of<Real>, {std::ssize(boxes), 4});
   auto next = tensor.values<Real>().begin();
   for (const auto& [left, top, right, bottom] : boxes)
@@ -25,9 +25,7 @@ Tensor box_tensor(const std::vector<Box<Real>>& boxes) {
   return tensor;
 }
 
-Tensor count_tensor(const std::vector<int64_t>& counts) {
-  return make_tensor(DType::int32, {std::ssize(counts)}, counts);
-}
+Tensor count_tensor(const Working<int64_t>& counts) { return make_tensor(DType::int32, {std::ssize(counts)}, counts); }
 
 /// One axis of a proposal. The pointers are at that axis of their boxes.
 template <class Real>
@@ -45,13 +43,14 @@ std::vector<Tensor> generate(const GenerateProposals& op, Tensors operands) {
   const auto data = [&](size_t i) { return operands[i].values<Real>().data(); };
   const int64_t anchors = operands[0].shape()[1];
   const Real extra = op.counts_pixels ? 1 : 0;
-  std::vector<Box<Real>> boxes;
-  std::vector<Real> scores;
-  std::vector<int64_t> counts(operands[0].shape()[0]);
+  Working<Box<Real>> boxes;
+  Working<Real> scores;
+  Working<int64_t> counts = filled<int64_t>(operands[0].shape()[0]);
   for (int64_t n = 0; n < std::ssize(counts); ++n) {
     Suppressor<Real> suppressor(op.overlap_threshold, extra, op.eta);
     for (const auto& [score, index] : best_scores<Real>(data(0) + n * anchors, anchors, 1, -INFINITY, op.candidates)) {
       if (counts[n] == op.kept) break;
+      checkpoint();
       bool is_usable = true;
       const auto along = [&, first = 4 * index](int64_t axis) {
         const Real image = data(2)[2 * n + 1 - axis];
@@ -74,7 +73,7 @@ std::vector<Tensor> generate(const GenerateProposals& op, Tensors operands) {
     scores.push_back(0);
     counts[n] = 1;
   }
-  return {box_tensor(boxes), Tensor::from({std::ssize(scores), 1}, scores), count_tensor(counts)};
+  return {box_tensor(boxes), tensor_of({std::ssize(scores), 1}, scores), count_tensor(counts)};
 }
 
 template <class Real>
@@ -82,8 +81,9 @@ std::vector<Tensor> distribute(const DistributeProposals& op, Tensors operands) 
   const Real* corners = operands[0].values<Real>().data();
   const int64_t total = operands[0].shape()[0];
   const std::vector<Range> images = image_rows(operands[1], total);
-  std::vector<int64_t> levels(total);
+  Working<int64_t> levels = filled<int64_t>(total);
   for (int64_t row = 0; row < total; ++row) {
+    checkpoint();
     const Real side = std::sqrt(Box<Real>::at(corners + 4 * row).area(op.counts_pixels ? 1 : 0));
     const Real level = std::floor(std::log2(side / static_cast<Real>(op.reference_side) + Real(1e-6)) +
                                   static_cast<Real>(op.reference_level));
@@ -91,13 +91,14 @@ std::vector<Tensor> distribute(const DistributeProposals& op, Tensors operands) 
   }
   std::vector<Tensor> results;
   std::vector<Tensor> all_counts;
-  std::vector<int64_t> places(total);
+  Working<int64_t> places = filled<int64_t>(total);
   int64_t placed = 0;
   for (int64_t level = op.lowest_level; level <= op.highest_level; ++level) {
-    std::vector<Box<Real>> boxes;
-    std::vector<int64_t> counts(images.size());
+    Working<Box<Real>> boxes;
+    Working<int64_t> counts = filled<int64_t>(images.size());
     for (size_t n = 0; n < images.size(); ++n) {
       for (int64_t row = images[n].begin; row < images[n].end; ++row) {
+        checkpoint();
         if (levels[row] != level) continue;
         boxes.push_back(Box<Real>::at(corners + 4 * row));
         places[row] = placed++;
@@ -115,13 +116,13 @@ std::vector<Tensor> distribute(const DistributeProposals& op, Tensors operands) 
 template <class Real>
 std::vector<Tensor> collect(const CollectProposals& op, Tensors operands) {
   const int64_t total = operands[0].shape()[0];
-  std::vector<int64_t> counts(operands[2].shape()[1]);
-  std::vector<size_t> image_of;
+  Working<int64_t> counts = filled<int64_t>(operands[2].shape()[1]);
+  Working<size_t> image_of;
   size_t list = 0;
   for (const Range rows : image_rows(operands[2], total)) image_of.resize(rows.end, list++ % counts.size());
   auto best = best_scores<Real>(operands[1].values<Real>().data(), total, 1, -INFINITY, op.kept);
-  std::ranges::stable_sort(best, {}, [&](const Scored<Real>& item) { return image_of[item.index]; });
-  std::vector<Box<Real>> boxes;
+  std::ranges::stable_sort(best, with_checkpoints(), [&](const Scored<Real>& item) { return image_of[item.index]; });
+  Working<Box<Real>> boxes;
   for (const Scored<Real>& item : best) {
     boxes.push_back(Box<Real>::at(operands[0].values<Real>().data() + 4 * item.index));
     ++counts[image_of[item.index]];

@@ -31,8 +31,8 @@ void require_grid(Types operands) {
 
 /// Replaces each of `values`, which has this shape, with `combine` of it and its element of `part`.
 template <class Combine>
-void combine_broadcast(std::vector<double>& values, const Shape& shape, const Tensor& part, Combine combine) {
-  const std::vector<double> numbers = elements<double>(part);
+void combine_broadcast(Working<double>& values, const Shape& shape, const Tensor& part, Combine combine) {
+  const Working<double> numbers = working_copy<double>(part);
   const Strides steps = broadcast_strides(part.shape(), row_major_strides(part.shape()), shape.size());
   for_each_run<2>(shape, {row_major_strides(shape), steps}, [&](auto at, auto step, int64_t length) {
     for (int64_t i = 0; i < length; ++i) {
@@ -42,8 +42,8 @@ void combine_broadcast(std::vector<double>& values, const Shape& shape, const Te
   });
 }
 
-std::vector<double> less_zero_point(const Tensor& x, const Tensor& zero_point) {
-  std::vector<double> values = elements<double>(x);
+Working<double> less_zero_point(const Tensor& x, const Tensor& zero_point) {
+  Working<double> values = working_copy<double>(x);
   combine_broadcast(values, x.shape(), zero_point, std::minus<>());
   return values;
 }
@@ -87,7 +87,7 @@ Type Quantize::infer(Types operands) const {
 
 void Quantize::reference(Tensors operands, Tensor& out) const {
   const bool is_wide = operands[0].dtype() == DType::float64;
-  std::vector<double> values = elements<double>(operands[0]);
+  Working<double> values = working_copy<double>(operands[0]);
   combine_broadcast(values, out.shape(), operands[1], [&](double x, double scale) {
     const double exact = multiplies ? x * scale : x / scale;
     const double steps = is_wide ? exact : static_cast<float>(exact);
@@ -107,7 +107,7 @@ Type Dequantize::infer(Types operands) const {
 }
 
 void Dequantize::reference(Tensors operands, Tensor& out) const {
-  std::vector<double> values = less_zero_point(operands[0], operands[2]);
+  Working<double> values = less_zero_point(operands[0], operands[2]);
   combine_broadcast(values, out.shape(), operands[1], std::multiplies<>());
   store(values, out);
 }
@@ -127,7 +127,8 @@ std::vector<Type> ChooseGrid::infer(Types operands) const {
 void ChooseGrid::reference(Tensors operands, std::span<Tensor> results) const {
   double lowest = 0;
   double highest = 0;
-  for (const double x : elements<double>(operands[0])) {
+  for (const double x : working_copy<double>(operands[0])) {
+    checkpoint();
     lowest = std::isnan(x) ? x : std::min(lowest, x);
     highest = std::max(highest, x);
   }
@@ -153,12 +154,13 @@ Type IntegerProduct::infer(Types operands) const {
 }
 
 void IntegerProduct::reference(Tensors operands, Tensor& out) const {
+  const Reservation copies(sizeof(double) * (operands[0].size() + operands[1].size() + 2 * out.size()));
   const auto centred = [&](size_t i) {
     return make_tensor(DType::float64, operands[i].shape(), less_zero_point(operands[i], operands[i + 2]));
   };
   const Tensor sums =
       converted(converted(head.evaluate(std::array{centred(0), centred(1)})[0], DType::int64), DType::int32);
-  std::vector<double> values = elements<double>(sums);
+  Working<double> values = working_copy<double>(sums);
   if (operands.size() > 4) combine_broadcast(values, out.shape(), operands[4], std::multiplies<>());
   store(values, out);
 }

@@ -27,16 +27,17 @@ struct Stepper {
   const double* weights;
   const double* extra;  ///< a GRU's bias, or an LSTM's peepholes
 
-  double product(int64_t gate, int64_t unit, const std::vector<double>& state) const {
+  double product(int64_t gate, int64_t unit, const Working<double>& state) const {
+    checkpoint(units);
     return std::inner_product(state.begin(), state.end(), weights + (gate * units + unit) * units, 0.0);
   }
   double activate(const Unary& function, double x) const { return function(std::clamp(x, -op.limit, op.limit)); }
 
   void step(const double* input, double* hidden, double* cell) const {
-    const std::vector<double> before(hidden, hidden + units);
+    const Working<double> before(hidden, hidden + units);
     const auto sum = [&](int64_t gate, int64_t u) { return input[gate * units + u] + product(gate, u, before); };
-    std::vector<double> reset(units);
-    std::vector<double> after_reset(units);
+    Working<double> reset = filled<double>(units);
+    Working<double> after_reset = filled<double>(units);
     for (int64_t u = 0; is_gru(op.cell) && u < units; ++u) {
       reset[u] = activate(op.gate, sum(0, u));
       after_reset[u] = reset[u] * before[u];
@@ -108,13 +109,13 @@ void Recurrence::reference(Tensors operands, std::span<Tensor> results) const {
   const int64_t units = operands[1].shape()[2];
   const std::vector<int64_t> lengths = sequence_lengths(operands[3], steps);
   if (units == 0) return;
-  const std::vector<double> input = elements<double>(operands[0]);
-  const std::vector<double> weights = elements<double>(operands[1]);
-  std::vector<double> hidden = elements<double>(operands[2]);
-  std::vector<double> cells = cell == Cell::lstm ? elements<double>(operands[4]) : hidden;
+  const Working<double> input = working_copy<double>(operands[0]);
+  const Working<double> weights = working_copy<double>(operands[1]);
+  Working<double> hidden = working_copy<double>(operands[2]);
+  Working<double> cells = cell == Cell::lstm ? working_copy<double>(operands[4]) : hidden;
   const bool has_extra = is_gru(cell) || operands.size() > 5;
-  const std::vector<double> extra = has_extra ? elements<double>(operands.back()) : std::vector<double>();
-  std::vector<double> all(results[0].size());
+  const Working<double> extra = has_extra ? working_copy<double>(operands.back()) : Working<double>();
+  Working<double> all = filled<double>(results[0].size());
   for (int64_t d = 0; d < directions(); ++d) {
     const Stepper stepper{*this, units, &weights[d * gates() * units * units],
                           has_extra ? &extra[d * std::ssize(extra) / directions()] : nullptr};

@@ -74,8 +74,8 @@ int64_t Reduce::combined(int64_t total, int64_t x) const { return combine(reduct
 void Reduce::reference(Tensors operands, Tensor& out) const {
   const Tensor& x = operands[0];
   with_number_type(x.dtype(), [&]<class Number>(Number) {
-    const std::vector<Number> values = elements<Number>(x);
-    std::vector<Number> totals(out.size(), start<Number>(reduction, x.dtype()));
+    const Working<Number> values = working_copy<Number>(x);
+    Working<Number> totals = filled<Number>(out.size(), start<Number>(reduction, x.dtype()));
     const Strides into = broadcast_strides(out.shape(), row_major_strides(out.shape()), x.rank());
     for_each_run<2>(x.shape(), {row_major_strides(x.shape()), into}, [&](auto at, auto steps, int64_t length) {
       for (int64_t i = 0; i < length; ++i) {
@@ -85,7 +85,7 @@ void Reduce::reference(Tensors operands, Tensor& out) const {
     });
     const int64_t count = x.size() / out.size();
     if (reduction == Reduction::mean && (count > 0 || is_float(x.dtype()))) {
-      for (Number& total : totals) total /= static_cast<Number>(count);
+      for_each_index(out.size(), [&](int64_t i) { totals[i] /= static_cast<Number>(count); });
     }
     store(totals, out);
   });

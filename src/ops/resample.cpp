@@ -56,7 +56,7 @@ double weight_at(const Resample& op, double distance) {
 }
 
 /// The weighted inputs of one output; none where a region leaves the input.
-std::vector<Tap> taps_of(const Resample& op, const Stretch& axis, int64_t i) {
+Working<Tap> taps_of(const Resample& op, const Stretch& axis, int64_t i) {
   const double last = axis.input - 1;
   const double unbounded = position_of(op.grid, axis, static_cast<double>(i));
   if (op.grid == Grid::region && !(unbounded >= 0 && unbounded <= last)) return {};
@@ -66,9 +66,10 @@ std::vector<Tap> taps_of(const Resample& op, const Stretch& axis, int64_t i) {
   if (op.filter == Filter::nearest) return {{inside(rounded(op.rounding, static_cast<float>(at))), 1}};
   const double narrowing = op.antialias ? std::clamp(axis.scale, 0.5 / axis.input, 1.0) : 1;
   const double reach = (op.filter == Filter::cubic ? 2 : 1) / narrowing;
-  std::vector<Tap> taps;
+  Working<Tap> taps;
   double total = 0;
   for (auto tap = static_cast<int64_t>(std::ceil(at - reach)); static_cast<double>(tap) <= at + reach; ++tap) {
+    checkpoint();
     const auto position = static_cast<double>(tap);
     const double weight = weight_at(op, (position - at) * narrowing);
     if (weight == 0 || (op.excludes_outside && inside(position) != tap)) continue;
@@ -81,19 +82,19 @@ std::vector<Tap> taps_of(const Resample& op, const Stretch& axis, int64_t i) {
 
 /// Resamples one axis of `x`, whose `shape` it updates.
 template <class Number>
-std::vector<Number> resampled_axis(const Resample& op, const Stretch& stretch, const std::vector<Number>& x,
-                                   Shape& shape, size_t axis) {
+Working<Number> resampled_axis(const Resample& op, const Stretch& stretch, const Working<Number>& x, Shape& shape,
+                               size_t axis) {
   const auto [outer, length, inner] = Around(shape, axis);
   shape[axis] = static_cast<int64_t>(stretch.output);
-  std::vector<Number> y(element_count(shape));
+  Working<Number> y = filled<Number>(element_count(shape));
   for (int64_t i = 0; i < shape[axis]; ++i) {
-    const std::vector<Tap> taps = taps_of(op, stretch, i);
+    const Working<Tap> taps = taps_of(op, stretch, i);
     for (int64_t o = 0; o < outer; ++o) {
       Number* to = &y[(o * shape[axis] + i) * inner];
-      if (taps.empty()) std::fill_n(to, inner, static_cast<Number>(op.outside));
+      if (taps.empty()) for_each_index(inner, [&](int64_t k) { to[k] = static_cast<Number>(op.outside); });
       for (const Tap& tap : taps) {
         const Number* from = &x[(o * length + tap.position) * inner];
-        for (int64_t k = 0; k < inner; ++k) to[k] += static_cast<Number>(tap.weight) * from[k];
+        for_each_index(inner, [&](int64_t k) { to[k] += static_cast<Number>(tap.weight) * from[k]; });
       }
     }
   }
@@ -145,7 +146,7 @@ void Resample::reference(Tensors operands, Tensor& out) const {
   require(std::ranges::all_of(scales, [](double scale) { return scale > 0; }), "the scales ", scales,
           " must be positive");
   with_number_type(out.dtype(), [&]<class Number>(Number) {
-    std::vector<Number> x = elements<Number>(operands[0]);
+    Working<Number> x = working_copy<Number>(operands[0]);
     Shape shape = operands[0].shape();
     for (size_t i = 0; i < axes.size(); ++i) {
       const auto input = static_cast<double>(shape[axes[i]]);

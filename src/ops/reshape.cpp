@@ -45,7 +45,7 @@ Type Reshape::infer(Types operands) const {
 }
 
 void Reshape::reference(Tensors operands, Tensor& out) const {
-  std::copy_n(operands[0].bytes(), out.byte_size(), out.bytes());
+  copy_bytes(operands[0].bytes(), out.byte_size(), out.bytes());
 }
 
 Value Reshape::grad(const Backward& at) const { return reshape_like(at.dy(), at.x()); }

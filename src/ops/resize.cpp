@@ -52,21 +52,24 @@ Type Resize::infer(Types operands) const {
 
 void Resize::reference(Tensors operands, Tensor& out) const {
   with_number_type(out.dtype(), [&]<class Number>(Number) {
-    std::vector<Number> x = elements<Number>(operands[0]);
+    Working<Number> x = working_copy<Number>(operands[0]);
     Shape shape = operands[0].shape();
     for (size_t axis = 2; axis < shape.size(); ++axis) {
       const Around around(shape, axis);
       shape[axis] = out.shape()[axis];
+      const Reservation table(shape[axis] * sizeof(Tap));
       const std::vector<Tap> all =
           taps(around.length, shape[axis], operands.size() > 2 ? operands[2].values<float>()[axis - 2] : 0);
-      std::vector<Number> y;
+      Working<Number> y;
+      y.reserve(element_count(shape));
       for (int64_t o = 0; o < around.outer; ++o) {
         for (const Tap& tap : all) {
           const Number* below = &x[(o * around.length + tap.below) * around.inner];
           const Number* above = &x[(o * around.length + tap.above) * around.inner];
           const auto weight = static_cast<Number>(tap.weight);
-          for (int64_t i = 0; i < around.inner; ++i)
+          for_each_index(around.inner, [&](int64_t i) {
             y.push_back(weight == 0 ? below[i] : (1 - weight) * below[i] + weight * above[i]);
+          });
         }
       }
       x = std::move(y);

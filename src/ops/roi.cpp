@@ -34,15 +34,16 @@ void pool_regions(Tensors operands, Tensor& out, BinRule bin_rule) {
   const int64_t channel_size = shape[1] / channels * shape[2] * shape[3];
   const int64_t height = out.shape()[2];
   const int64_t width = out.shape()[3];
-  const std::vector<double> pixels = elements<double>(operands[0]);
-  const std::vector<double> boxes = elements<double>(operands[1]);
+  const Working<double> pixels = working_copy<double>(operands[0]);
+  const Working<double> boxes = working_copy<double>(operands[1]);
   const std::vector<int64_t> images = image_indices(operands[2], shape[0]);
-  std::vector<double> pooled(channels * height * width);
+  Working<double> pooled = filled<double>(channels * height * width);
   for (int64_t r = 0; r < std::ssize(images); ++r) {
     for (int64_t bin = 0; bin < height * width; ++bin) {
       const auto pool = bin_rule(&boxes[4 * r], bin / width, bin % width);
-      for (int64_t c = 0; c < channels; ++c)
+      for_each_index(channels, [&](int64_t c) {
         pooled[c * height * width + bin] = pool(&pixels[(images[r] * channels + c) * channel_size]);
+      });
     }
     store(std::span<const double>(pooled), out, r * std::ssize(pooled));
   }
@@ -99,6 +100,7 @@ void RoiAlign::bin_taps(double low, double high, int64_t bin, int64_t bins, int6
   };
   bool has_missed = false;
   for (int64_t i = 0; static_cast<float>(i) < count; ++i) {
+    checkpoint();
     const double x = start + step * (static_cast<float>(bin) + (static_cast<float>(i) + 0.5F) / count);
     if (x < -1 || x > static_cast<double>(length)) {
       has_missed = true;
@@ -134,6 +136,7 @@ void RoiAlign::reference(Tensors operands, Tensor& out) const {
     return [&](const double* pixels) {
       double total = takes_max && !down.empty() && !across.empty() ? -HUGE_VAL : 0;
       for (const Tap& row : down) {
+        checkpoint(std::ssize(across));
         for (const Tap& column : across) {
           const double term = row.weight * column.weight * pixels[row.position * shape[3] + column.position];
           total = takes_max ? std::max(total, term) : total + term;
@@ -165,6 +168,7 @@ void RoiPool::reference(Tensors operands, Tensor& out) const {
     return [&shape, down, across](const double* pixels) {
       double largest = down.empty() || across.empty() ? 0 : -HUGE_VAL;
       for (int64_t y = down.begin; y < down.end; ++y) {
+        checkpoint(std::max<int64_t>(across.size(), 1));
         for (int64_t x = across.begin; x < across.end; ++x) largest = std::max(largest, pixels[y * shape[3] + x]);
       }
       return largest;
@@ -195,6 +199,7 @@ void PositionalRoiPool::reference(Tensors operands, Tensor& out) const {
     return [&shape, down, across, first_row = (bin_y * bins.width + bin_x) * shape[2]](const double* pixels) {
       double total = 0;
       for (int64_t y = down.begin; y < down.end; ++y) {
+        checkpoint(std::max<int64_t>(across.size(), 1));
         for (int64_t x = across.begin; x < across.end; ++x) total += pixels[(first_row + y) * shape[3] + x];
       }
       return down.empty() || across.empty() ? 0 : total / static_cast<double>(down.size() * across.size());

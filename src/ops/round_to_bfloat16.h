@@ -11,8 +11,9 @@ struct RoundToBFloat16 {
   Attributes attributes() const { return {{"to", DType::float32}, {"through", DType::bfloat16}}; }
   Type infer(Types operands) const { return {DType::float32, operands[0].shape}; }
   void reference(Tensors operands, Tensor& out) const {
-    const float* next = operands[0].values<float>().data();
-    for (float& y : out.values<float>()) y = static_cast<float>(BFloat16(*next++));
+    const std::span x = operands[0].values<float>();
+    const std::span y = out.values<float>();
+    for_each_index(out.size(), [&](int64_t i) { y[i] = static_cast<float>(BFloat16(x[i])); });
   }
   Value grad(const Backward& at) const { return at.dy(); }
 };

@@ -21,7 +21,7 @@ int64_t position(int64_t index, int64_t length) { return Gather{0}.position(inde
 void read(const Tensor& x, const Picks& picks, Tensor& out) {
   const size_t size = size_of(x.dtype());
   std::byte* next = out.bytes();
-  for (const int64_t offset : picks.offsets) next = std::copy_n(x.bytes() + offset * size, picks.length * size, next);
+  for (const int64_t offset : picks.offsets) next = copy_bytes(x.bytes() + offset * size, picks.length * size, next);
 }
 
 template <class Number>
@@ -38,19 +38,19 @@ Number updated(Update update, Number old, Number x) {
 void write(const Tensor& x, const Picks& picks, Update update, const Tensor& updates, Tensor& out) {
   if (update == Update::replace) {
     const size_t size = size_of(x.dtype());
-    std::copy_n(x.bytes(), x.byte_size(), out.bytes());
+    copy_bytes(x.bytes(), x.byte_size(), out.bytes());
     for (size_t i = 0; i < picks.offsets.size(); ++i) {
-      std::copy_n(updates.bytes() + i * picks.length * size, picks.length * size,
-                  out.bytes() + picks.offsets[i] * size);
+      copy_bytes(updates.bytes() + i * picks.length * size, picks.length * size, out.bytes() + picks.offsets[i] * size);
     }
     return;
   }
   with_number_type(x.dtype(), [&]<class Number>(Number) {
-    std::vector<Number> values = elements<Number>(x);
-    const std::vector<Number> news = elements<Number>(updates);
+    Working<Number> values = working_copy<Number>(x);
+    const Working<Number> news = working_copy<Number>(updates);
     auto next = news.begin();
     for (const int64_t offset : picks.offsets) {
-      for (int64_t i = offset; i < offset + picks.length; ++i) values[i] = updated(update, values[i], *next++);
+      for_each_index(picks.length,
+                     [&](int64_t i) { values[offset + i] = updated(update, values[offset + i], *next++); });
     }
     store(values, out);
   });
@@ -69,11 +69,12 @@ Picks GatherNd::picks(const Shape& from, const Tensor& indices) const {
   const auto depth = static_cast<size_t>(indices.shape().back());
   const int64_t batches = element_count(std::span(from).first(batch_axes));
   const int64_t per_batch = element_count(std::span(indices.shape()).first(indices.rank() - 1).subspan(batch_axes));
-  const std::vector<int64_t> coordinates = elements<int64_t>(indices);
+  const Working<int64_t> coordinates = working_copy<int64_t>(indices);
   Picks picks{{}, element_count(std::span(from).subspan(batch_axes + depth))};
   picks.offsets.reserve(batches * per_batch);
   auto next = coordinates.begin();
   for (int64_t i = 0; i < batches * per_batch; ++i) {
+    checkpoint();
     int64_t block = i / per_batch;
     for (size_t a = batch_axes; a < batch_axes + depth; ++a) block = block * from[a] + position(*next++, from[a]);
     picks.offsets.push_back(block * picks.length);
@@ -104,7 +105,7 @@ void GatherNd::reference(Tensors operands, Tensor& out) const {
 }
 
 Picks GatherElements::picks(const Shape& from, const Tensor& indices) const {
-  Picks picks{elements<int64_t>(indices)};
+  Picks picks{working_copy<int64_t>(indices)};
   Strides strides = row_major_strides(from);
   const int64_t step = std::exchange(strides[axis], 0);
   for_each_run<2>(indices.shape(), {row_major_strides(indices.shape()), strides},

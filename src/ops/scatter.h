@@ -8,7 +8,7 @@ namespace sampan::ir {
 
 /// Where some indices point: runs of `length` consecutive elements.
 struct Picks {
-  std::vector<int64_t> offsets;
+  Working<int64_t> offsets;
   int64_t length = 1;
 };
 

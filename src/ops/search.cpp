@@ -16,18 +16,19 @@ namespace sampan::ir {
 namespace {
 
 /// Integers that are ordered as the elements are.
-std::vector<int64_t> sort_keys(const Tensor& x) {
-  if (!is_float(x.dtype())) return elements<int64_t>(x);
-  std::vector<int64_t> keys;
+Working<int64_t> sort_keys(const Tensor& x) {
+  if (!is_float(x.dtype())) return working_copy<int64_t>(x);
+  Working<int64_t> keys;
   keys.reserve(x.size());
-  for (const double value : elements<double>(x)) {
+  for (const double value : working_copy<double>(x)) {
+    checkpoint();
     const auto magnitude = std::bit_cast<int64_t>(std::abs(value));
     keys.push_back(std::isnan(value) ? std::numeric_limits<int64_t>::max() : value < 0 ? -magnitude : magnitude);
   }
   return keys;
 }
 
-Tensor vector_of(const std::vector<int64_t>& numbers) { return Tensor::from({std::ssize(numbers)}, numbers); }
+Tensor vector_of(const Working<int64_t>& numbers) { return tensor_of({std::ssize(numbers)}, numbers); }
 
 }  // namespace
 
@@ -45,17 +46,19 @@ Type TopK::infer(Types operands) const {
 void TopK::reference(Tensors operands, Tensor& out) const {
   const auto [outer, length, inner] = Around(operands[0].shape(), axis);
   const int64_t k = out.shape()[axis];
-  const std::vector<int64_t> keys = sort_keys(operands[0]);
+  const Working<int64_t> keys = sort_keys(operands[0]);
   const std::span<int64_t> positions = out.values<int64_t>();
-  std::vector<std::pair<int64_t, int64_t>> line(length);
+  auto line = filled<std::pair<int64_t, int64_t>>(length);
   for (int64_t at = 0; at < outer * inner; ++at) {
     for (int64_t i = 0; i < length; ++i) {
+      checkpoint();
       const int64_t key = keys[(at / inner * length + i) * inner + at % inner];
       line[i] = {direction == Direction::descending ? ~key : key, i};
     }
-    std::nth_element(line.begin(), line.begin() + k, line.end());
-    std::sort(line.begin(), line.begin() + k);
-    for (int64_t i = 0; i < k; ++i) positions[(at / inner * k + i) * inner + at % inner] = line[i].second;
+    std::nth_element(line.begin(), line.begin() + k, line.end(), with_checkpoints());
+    std::sort(line.begin(), line.begin() + k, with_checkpoints());
+    const int64_t first = at / inner * k * inner + at % inner;
+    for_each_index(k, [&, step = inner](int64_t i) { positions[first + i * step] = line[i].second; });
   }
 }
 
@@ -73,16 +76,18 @@ Ranking sort(Value x, int64_t axis, Direction direction) {
 Type NonZero::infer(Types operands) const { return {DType::int64, {Size::symbol(), std::ssize(operands[0].shape)}}; }
 
 std::vector<Tensor> NonZero::compute(Tensors operands) const {
+  const Reservation copy(operands[0].size());
   const Tensor truths = converted(operands[0], DType::boolean);
-  std::vector<int64_t> coordinates;
+  Working<int64_t> coordinates;
   int64_t count = 0;
   Shape index(truths.rank());
   for (int64_t i = 0; i < truths.size(); ++i, next_index(index, truths.shape())) {
+    checkpoint();
     if (truths.bytes()[i] == std::byte{0}) continue;
     coordinates.insert(coordinates.end(), index.begin(), index.end());
     ++count;
   }
-  return {Tensor::from({count, std::ssize(index)}, coordinates)};
+  return {tensor_of({count, std::ssize(index)}, coordinates)};
 }
 
 Attributes Unique::attributes() const {
@@ -98,27 +103,32 @@ std::vector<Type> Unique::infer(Types operands) const {
 std::vector<Tensor> Unique::compute(Tensors operands) const {
   Axes order = axis_range(0, operands[0].rank());
   std::rotate(order.begin(), order.begin() + axis, order.begin() + axis + 1);
-  const std::vector<int64_t> keys = sort_keys(transposed(operands[0], order));
+  const Reservation copy(operands[0].byte_size());
+  const Working<int64_t> keys = sort_keys(transposed(operands[0], order));
   const int64_t length = operands[0].shape()[axis];
   const int64_t width = length == 0 ? 0 : std::ssize(keys) / length;
-  const auto row = [&](int64_t i) { return std::span(keys).subspan(i * width, width); };
-  std::vector<int64_t> sorted(length);
+  const auto row = [&](int64_t i) {
+    checkpoint(width + 1);
+    return std::span(keys).subspan(i * width, width);
+  };
+  Working<int64_t> sorted = filled<int64_t>(length);
   std::iota(sorted.begin(), sorted.end(), 0);
   if (grouping != Grouping::consecutive) {
     std::ranges::stable_sort(
         sorted, [&](int64_t a, int64_t b) { return std::ranges::lexicographical_compare(row(a), row(b)); });
   }
-  std::vector<int64_t> first;
-  std::vector<int64_t> leaders(length);
+  Working<int64_t> first;
+  Working<int64_t> leaders = filled<int64_t>(length);
   for (const int64_t i : sorted) {
     if (first.empty() || !std::ranges::equal(row(first.back()), row(i))) first.push_back(i);
     leaders[i] = first.back();
   }
-  if (grouping == Grouping::first_seen) std::ranges::sort(first);
-  std::vector<int64_t> inverse(length);
-  std::vector<int64_t> counts(first.size());
-  for (int64_t group = 0; group < std::ssize(first); ++group) inverse[first[group]] = group;
+  if (grouping == Grouping::first_seen) std::ranges::sort(first, with_checkpoints());
+  Working<int64_t> inverse = filled<int64_t>(length);
+  Working<int64_t> counts = filled<int64_t>(std::ssize(first));
+  for_each_index(std::ssize(first), [&](int64_t group) { inverse[first[group]] = group; });
   for (int64_t i = 0; i < length; ++i) {
+    checkpoint();
     inverse[i] = inverse[leaders[i]];
     ++counts[inverse[i]];
   }

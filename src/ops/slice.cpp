@@ -119,7 +119,7 @@ void ReplaceSlice::reference(Tensors operands, Tensor& out) const {
   const Tensor& value = operands[4];
   const auto [offset, strides, part] = locate(slice, out, operands);
   const size_t size = size_of(out.dtype());
-  if (out.bytes() != operands[0].bytes()) std::copy_n(operands[0].bytes(), out.byte_size(), out.bytes());
+  if (out.bytes() != operands[0].bytes()) copy_bytes(operands[0].bytes(), out.byte_size(), out.bytes());
   copy_strided(part, size, value.bytes(),
                broadcast_strides(value.shape(), row_major_strides(value.shape()), part.size()),
                out.bytes() + offset * size, strides);

@@ -15,15 +15,16 @@ Type Softmax::infer(Types operands) const {
 }
 
 void Softmax::reference(Tensors operands, Tensor& out) const {
-  std::vector<double> values = elements<double>(operands[0]);
+  Working<double> values = working_copy<double>(operands[0]);
   const auto [outer, length, inner] = Around(out.shape(), axis);
   for (int64_t line = 0; line < outer * inner; ++line) {
-    double* x = &values[line / inner * length * inner + line % inner];
+    double* first = &values[line / inner * length * inner + line % inner];
+    const auto x = [first, step = inner](int64_t i) -> double& { return first[i * step]; };
     double largest = -HUGE_VAL;
-    for (int64_t i = 0; i < length; ++i) largest = std::max(largest, x[i * inner]);
+    for_each_index(length, [&](int64_t i) { largest = std::max(largest, x(i)); });
     double total = 0;
-    for (int64_t i = 0; i < length; ++i) total += x[i * inner] = std::exp(x[i * inner] - largest);
-    for (int64_t i = 0; i < length; ++i) x[i * inner] /= total;
+    for_each_index(length, [&](int64_t i) { total += x(i) = std::exp(x(i) - largest); });
+    for_each_index(length, [&](int64_t i) { x(i) /= total; });
   }
   store(values, out);
 }

@@ -141,11 +141,7 @@ void Unary::transform(std::span<int64_t> x, DType dtype) const {
 }
 
 void Unary::reference(Tensors operands, Tensor& out) const {
-  with_number_type(operands[0].dtype(), [&]<class Number>(Number) {
-    std::vector<Number> values = elements<Number>(operands[0]);
-    transform(std::span(values), operands[0].dtype());
-    store(values, out);
-  });
+  map_elements(operands[0], out, [&](auto part) { transform(part, operands[0].dtype()); });
 }
 
 Value Unary::grad(const Backward& at) const {

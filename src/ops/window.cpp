@@ -54,25 +54,20 @@ WindowAxis Window::resolved(size_t axis, int64_t input, int64_t kernel) const {
   return a;
 }
 
-std::vector<int64_t> window_positions(const Window& window, const Shape& input, const Shape& kernel,
-                                      const Shape& output) {
+Working<int64_t> tap_positions(const Window& window, const Shape& input, const Shape& kernel, const Shape& output,
+                               const Shape& tap) {
   std::vector<WindowAxis> axes;
   for (size_t axis = 0; axis < input.size(); ++axis) axes.push_back(window.resolved(axis, input[axis], kernel[axis]));
-  std::vector<int64_t> positions;
-  if (element_count(output) == 0) return positions;
-  positions.reserve(checked_multiply(element_count(output), element_count(kernel)));
+  Working<int64_t> positions = filled<int64_t>(element_count(output));
   Shape at(output.size());
-  Shape tap(kernel.size());
-  do {
-    do {
-      int64_t position = 0;
-      for (size_t a = 0; a < axes.size() && position >= 0; ++a) {
-        const int64_t i = at[a] * axes[a].stride + tap[a] * axes[a].dilation - axes[a].pad_before;
-        position = i >= 0 && i < input[a] ? position * input[a] + i : -1;
-      }
-      positions.push_back(position);
-    } while (next_index(tap, kernel));
-  } while (next_index(at, output));
+  for (int64_t& position : positions) {
+    checkpoint();
+    for (size_t a = 0; a < axes.size() && position >= 0; ++a) {
+      const int64_t i = at[a] * axes[a].stride + tap[a] * axes[a].dilation - axes[a].pad_before;
+      position = i >= 0 && i < input[a] ? position * input[a] + i : -1;
+    }
+    next_index(at, output);
+  }
   return positions;
 }
 

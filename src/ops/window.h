@@ -40,10 +40,10 @@ struct Window {
 
 std::string to_string(const Window& window);
 
-/// For each output position and then each kernel position, both in row-major order: the input position that is read,
-/// or -1 for padding. The shapes are spatial.
-std::vector<int64_t> window_positions(const Window& window, const Shape& input, const Shape& kernel,
-                                      const Shape& output);
+/// For each output position, in row-major order: the input position that one tap of the kernel reads, or -1 for
+/// padding. The shapes are spatial.
+Working<int64_t> tap_positions(const Window& window, const Shape& input, const Shape& kernel, const Shape& output,
+                               const Shape& tap);
 
 /// The sizes after the batch and channel axes.
 inline Shape spatial(const Shape& shape) { return {shape.begin() + 2, shape.end()}; }

@@ -5,6 +5,7 @@
 
 #include "base/check.h"
 #include "base/os/memory.h"
+#include "base/run_limits.h"
 
 namespace sampan {
 
@@ -13,10 +14,7 @@ class Arena {
  public:
   explicit Arena(std::optional<size_t> limit) : limit_(limit) {}
 
-  void check_limit(size_t bytes) const {
-    require<DeviceError>(bytes <= limit_.value_or(bytes), "these inputs need ", bytes,
-                         " bytes of scratch memory, but memory_limit is ", limit_.value_or(0));
-  }
+  void check_limit(size_t bytes) const { check_memory_limit(bytes, limit_); }
 
   /// At least `bytes` of memory. Earlier contents are lost.
   std::byte* reserve(size_t bytes) {
@@ -29,6 +27,7 @@ class Arena {
       memory_ = allocate_pages(roomy);
       size_ = roomy;
     }
+    RunLimits::set_planned(bytes);
     return memory_.get();
   }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -84,7 +83,7 @@ void copy(const Window& from, const Window& to, DType dtype) {
     return window.data + std::inner_product(position.begin(), position.end(), window.steps.begin(), int64_t{0});
   };
   do {
-    std::memcpy(at(to), at(from), run);
+    copy_bytes(at(from), run, at(to));
   } while (next_index(position, to.shape().first(outer)));
 }
 

@@ -27,35 +27,43 @@ class ReferenceProgram final : public Program {
     Bound(const ReferenceProgram& program, ir::Tensors inputs) : program_(program) {
       const ir::Specializer::Facts facts = program.specializer_.specialize(inputs);
       for (const size_t slot : program.specializer_.output_slots()) types_.push_back(facts.type(slot));
+      for (size_t slot = 0; slot < program.specializer_.values().size(); ++slot)
+        bytes_.push_back(facts.type(slot).count().number() * size_of(facts.type(slot).dtype));
     }
     const std::vector<ir::Type>& output_types() const override { return types_; }
     void run(ir::Tensors inputs, std::span<Tensor> outputs, std::span<std::byte* const>,
              const RunOptions& options) override {
-      program_.run(inputs, outputs, options);
+      program_.run(inputs, outputs, bytes_, options);
     }
 
    private:
     const ReferenceProgram& program_;
     std::vector<ir::Type> types_;
+    std::vector<size_t> bytes_;  ///< by slot
   };
 
-  void run(ir::Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) const {
+  void run(ir::Tensors inputs, std::span<Tensor> outputs, std::span<const size_t> bytes,
+           const RunOptions& options) const {
     const std::vector<ir::Value>& values = specializer_.values();
     std::vector<Tensor> tensors(inputs.begin(), inputs.end());
     tensors.resize(values.size());
+    std::vector<Reservation> reserved(values.size());
     for (size_t i = 0; i < specializer_.instructions().size(); ++i) {
       const ir::Specializer::Instruction& instruction = specializer_.instructions()[i];
       std::vector<Tensor> operands;
       for (const size_t slot : instruction.operands)
         operands.push_back(values[slot].is_constant() ? values[slot].tensor() : tensors[slot]);
+      for (const size_t slot : instruction.results) reserved[slot] = Reservation(bytes[slot]);
       std::vector<Tensor> results = run_on_reference(*instruction.node, operands, options);
       for (size_t r = 0; r < results.size(); ++r) tensors[instruction.results[r]] = std::move(results[r]);
       for (const size_t slot : instruction.operands) {
-        if (last_use_[slot] == i) tensors[slot] = {};
+        if (last_use_[slot] != i) continue;
+        tensors[slot] = {};
+        reserved[slot] = Reservation();
       }
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
-      std::copy_n(tensors[specializer_.output_slots()[i]].bytes(), outputs[i].byte_size(), outputs[i].bytes());
+      copy_bytes(tensors[specializer_.output_slots()[i]].bytes(), outputs[i].byte_size(), outputs[i].bytes());
     }
   }
 

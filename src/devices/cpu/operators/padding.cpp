@@ -16,7 +16,7 @@ struct Stretch {
   int64_t step;
 };
 
-std::vector<Stretch> stretches(const Shape& sources) {
+std::vector<Stretch> stretches(std::span<const int64_t> sources) {
   std::vector<Stretch> all;
   for (int64_t i = 0; i < std::ssize(sources); ++i) {
     const int64_t step = i > 0 ? sources[i] - sources[i - 1] : 0;

@@ -10,13 +10,15 @@ namespace {
 constexpr std::array<std::string_view, 10> dtype_names{"bool",  "int8",    "uint8",    "int16",   "int32",
                                                        "int64", "float16", "bfloat16", "float32", "float64"};
 
+/// Between the exponent biases of float32 and float16.
+constexpr std::uint32_t exponent_gap = (127U - 15U) << 23;
+
 /// `value` without its lowest `count` bits, rounded to nearest with ties to even.
 std::uint32_t drop_bits(std::uint32_t value, int count) {
   return (value + (1U << (count - 1)) - 1 + (value >> count & 1)) >> count;
 }
 
 std::uint32_t half_magnitude(float magnitude) {
-  constexpr std::uint32_t exponent_gap = (127U - 15U) << 23;
   if (std::isnan(magnitude)) return 0x7E00;
   if (magnitude >= 65520.0F) return 0x7C00;
   if (magnitude < 0x1p-14F) return static_cast<std::uint32_t>(std::nearbyint(magnitude * 0x1p24F));
@@ -38,11 +40,11 @@ Float16::Float16(float value)
     : bits(static_cast<std::uint16_t>((std::signbit(value) ? 0x8000U : 0U) | half_magnitude(std::abs(value)))) {}
 
 Float16::operator float() const {
-  const int exponent = bits >> 10 & 31;
-  const auto fraction = static_cast<float>(bits & 1023);
-  float magnitude = exponent == 0 ? fraction * 0x1p-24F : std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 31) magnitude = fraction == 0 ? INFINITY : NAN;
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+  const std::uint32_t rest = bits & 0x7FFFU;
+  float magnitude = std::bit_cast<float>((rest << 13) + exponent_gap);
+  if (rest < 0x400) magnitude = static_cast<float>(rest) * 0x1p-24F;
+  if (rest >= 0x7C00) magnitude = rest == 0x7C00 ? INFINITY : NAN;
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(magnitude) | (bits & 0x8000U) << 16);
 }
 
 BFloat16::BFloat16(float value)

@@ -46,7 +46,7 @@ std::optional<std::vector<Tensor>> fold(const Op& op, const std::vector<Value>& 
   LoadAllowance::spend(steps);
   std::vector<Tensor> tensors;
   tensors.reserve(operands.size());
-  for (const Value operand : operands) tensors.push_back(operand.tensor());
+  for (const Value operand : operands) tensors.push_back(operand.unrounded_tensor());
   return op.evaluate(tensors);
 }
 

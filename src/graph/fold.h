@@ -9,6 +9,7 @@
 namespace sampan::ir {
 
 /// The results of `op`, whose inferred types are `results`, if they can be computed now and are worth storing.
+/// Arithmetic on float16 is done, and its results are given, in float32.
 std::optional<std::vector<Tensor>> fold(const Op& op, const std::vector<Value>& operands,
                                         const std::vector<Type>& results);
 

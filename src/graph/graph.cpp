@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/elements.h"
 #include "graph/fold.h"
 
 namespace sampan::ir {
@@ -22,6 +23,13 @@ Tensor Value::tensor() const {
   const auto* constant = producer<Constant>();
   if (constant == nullptr) fail("needs a constant, but is given the result of ", node_->label());
   return constant->weights->tensor();
+}
+
+Tensor Value::unrounded_tensor() const {
+  Tensor stored = tensor();
+  if (stored.dtype() != DType::float16) return stored;
+  const std::optional<Tensor>& unrounded = producer<Constant>()->unrounded;
+  return unrounded ? *unrounded : converted(stored, DType::float32);
 }
 
 std::vector<Value> Node::results() const {
@@ -85,6 +93,12 @@ Value Graph::constant(Tensor tensor) {
   return insert(Constant{weights}, {}, {weights->type()}, origin_).result();
 }
 
+Value Graph::constant(const Tensor& exact, DType dtype) {
+  if (exact.dtype() == dtype) return constant(exact);
+  const auto weights = std::make_shared<Weights>(converted(exact, dtype));
+  return insert(Constant{weights, exact}, {}, {weights->type()}, origin_).result();
+}
+
 std::vector<Value> Graph::add(Op op, std::vector<Value> operands) {
   std::vector<const Type*> operand_types;
   for (const Value operand : operands) {
@@ -95,7 +109,7 @@ std::vector<Value> Graph::add(Op op, std::vector<Value> operands) {
   std::vector<Type> types = op.infer(Types(operand_types));
   if (auto known = fold(op, operands, types)) {
     std::vector<Value> constants;
-    for (Tensor& tensor : *known) constants.push_back(constant(std::move(tensor)));
+    for (const Tensor& tensor : *known) constants.push_back(constant(tensor, types[constants.size()].dtype));
     return constants;
   }
   return insert(std::move(op), std::move(operands), std::move(types), origin_).results();

@@ -53,6 +53,8 @@ class Value {
   bool is_constant() const { return producer<Constant>() != nullptr; }
   /// The elements of a constant. Throws OperandError for any other value.
   Tensor tensor() const;
+  /// The same, but float16 comes as float32, with all the digits that are known.
+  Tensor unrounded_tensor() const;
 
  private:
   Node* node_ = nullptr;
@@ -140,6 +142,8 @@ class Graph {
   /// Leaves the graph without outputs.
   std::vector<Output> take_outputs();
   Value constant(Tensor tensor);
+  /// A constant of `dtype`, which is that of `exact`, or float16 if that is float32. See `Constant::unrounded`.
+  Value constant(const Tensor& exact, DType dtype);
   /// Checks the operands with the op's shape rule and adds a node. Results that are already known become constants.
   std::vector<Value> add(Op op, std::vector<Value> operands);
   /// Adds the twin of a node of any graph, with its origin and types, on operands of this one.

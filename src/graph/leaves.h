@@ -38,6 +38,8 @@ class Weights {
 struct Constant {
   static constexpr std::string_view name = "constant";
   std::shared_ptr<Weights> weights;
+  /// Of a float16 constant that was computed and not stored: its elements in float32, in which arithmetic reads it.
+  std::optional<Tensor> unrounded = std::nullopt;
 
   Type infer(Types) const { return weights->type(); }
   void reference(Tensors, Tensor& out) const { out = weights->tensor(); }

@@ -9,6 +9,8 @@ namespace sampan::ir {
 struct Cast {
   static constexpr std::string_view name = "cast";
   DType to;
+  /// An op's expansion made it, to or from float16, and the model did not ask for it. `widen_float16` removes these.
+  bool is_implied = false;
 
   Attributes attributes() const { return {{"to", to}}; }
   Type infer(Types operands) const {
@@ -20,6 +22,14 @@ struct Cast {
   Value grad(const Backward& at) const { return emit(Cast{at.x().dtype()}, {at.dy()}); }
 };
 
-inline Value cast(Value x, DType to) { return x.dtype() == to ? x : emit(Cast{to}, {x}); }
+/// A cast that the model itself holds.
+inline Value stated_cast(Value x, DType to) { return x.dtype() == to ? x : emit(Cast{to}, {x}); }
+
+/// A cast that only makes dtypes fit. It rounds nothing to float16.
+inline Value cast(Value x, DType to) {
+  if (x.dtype() == to) return x;
+  if (to == DType::float16 && x.is_constant()) return x.graph().constant(converted(x.tensor(), DType::float32), to);
+  return emit(Cast{to, to == DType::float16 || x.dtype() == DType::float16}, {x});
+}
 
 }  // namespace sampan::ir

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "passes/precision/bfloat16.h"
+#include "passes/precision/float16.h"
 #include "passes/precision/qdq.h"
 #include "passes/regions.h"
 #include "passes/rules/rules.h"
@@ -29,6 +30,7 @@ const Rules& fusing_rules() {
 }
 
 void optimize(Graph& graph, const RuleFilter& is_allowed) {
+  widen_float16(graph);
   use_integers(graph, is_allowed);
   if (is_allowed(hoisting_pass_name)) hoist_invariants(graph);
   prune_regions(graph);

@@ -176,7 +176,8 @@ Value Call::scalar(std::string_view name, DType dtype, std::optional<double> oth
     return ir::cast(ir::as_scalar(given), dtype);
   }
   const double number = real(name, otherwise);
-  return has(name) ? graph_.constant(tensor(name, dtype).reshaped({})) : ir::scalar(graph_, dtype, number);
+  return has(name) && !is_float(dtype) ? graph_.constant(tensor(name, dtype).reshaped({}))
+                                       : ir::scalar(graph_, dtype, number);
 }
 
 Tensor Call::tensor(std::string_view name, DType dtype) const {

@@ -75,6 +75,28 @@ void copy_elements(Matrix from, Plane out) {
   }
 }
 
+/// Between the exponent biases of float32 and float16.
+constexpr int32_t exponent_gap = (127 - 15) << 23;
+
+/// No step of this, or of `to_float16`, depends on whether denormals are flushed.
+SAMPAN_INLINE Floats from_float16(Halves halves) {
+  const Ints bits = __builtin_convertvector(halves, Ints);
+  const Ints rest = bits & 0x7FFF;
+  const Ints denormal = bits_as<Ints>(__builtin_convertvector(rest, Floats) * 0x1p-24F);
+  const Ints normal = (rest << 13) + exponent_gap + ((rest >= 0x7C00) & exponent_gap);
+  return bits_as<Floats>((rest < 0x400 ? denormal : normal) | ((bits > 0x7FFF) & INT32_MIN));
+}
+
+SAMPAN_INLINE Halves to_float16(Floats x) {
+  const Ints rest = bits_as<Ints>(x) & INT32_MAX;
+  // Beside 1/2, the last place of a float32 is worth that of a denormal float16, so the sum rounds it.
+  const Ints denormal = bits_as<Ints>(bits_as<Floats>(rest) + 0.5F) - bits_as<Ints>(splat(0.5F));
+  const Ints normal = (rest - exponent_gap + 0xFFF + (rest >> 13 & 1)) >> 13;
+  const Ints beyond = 0x7C00 | ((rest > 0x7F800000) & 0x200);  // infinity, or NaN
+  const Ints magnitude = rest < exponent_gap + (1 << 23) ? denormal : normal < 0x7C00 ? normal : beyond;
+  return __builtin_convertvector(magnitude | (bits_as<Ints>(x) >> 16 & 0x8000), Halves);
+}
+
 /// Converts whole vectors; a row's short end goes through a buffer.
 template <class From, class To, class Convert>
 void convert_rows(Matrix from, Plane out, Convert convert) {
@@ -148,6 +170,10 @@ void convert(DType from_dtype, DType to_dtype, Matrix from, Plane out) {
     return convert_rows<float, std::uint16_t>(from, out, [](Floats x) { return narrowed(x); });
   if (from_dtype == DType::bfloat16)
     return convert_rows<std::uint16_t, float>(from, out, [](Halves x) { return widened(x); });
+  if (to_dtype == DType::float16)
+    return convert_rows<float, std::uint16_t>(from, out, [](Floats x) { return to_float16(x); });
+  if (from_dtype == DType::float16)
+    return convert_rows<std::uint16_t, float>(from, out, [](Halves x) { return from_float16(x); });
   if (from_dtype == DType::int8) return convert_rows<std::int8_t, std::int16_t>(from, out, to_int16);
   convert_rows<std::uint8_t, std::int16_t>(from, out, to_int16);
 }

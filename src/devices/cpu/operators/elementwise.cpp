@@ -53,10 +53,9 @@ void bind_binary(Binder& binder) {
 }
 
 bool accepts_cast(const ir::Node& node) {
-  const auto goes = [&](DType from, DType to) {
-    return node.operand(0).dtype() == from && node.result().dtype() == to;
-  };
-  return is_a<ir::Cast>(node) && (goes(DType::float32, DType::bfloat16) || goes(DType::bfloat16, DType::float32));
+  if (!is_a<ir::Cast>(node)) return false;
+  const auto [narrow, wide] = std::minmax({node.operand(0).dtype(), node.result().dtype()});
+  return wide == DType::float32 && (narrow == DType::float16 || narrow == DType::bfloat16);
 }
 
 void bind_cast(Binder& binder) {

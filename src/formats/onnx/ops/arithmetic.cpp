@@ -75,9 +75,9 @@ OpMappings arithmetic_ops() {
       {"Pow", "X Y", lower_pow},
       {"Where", "condition X Y", [](const Call& op) { return select(op.x(), op.input("X"), op.input("Y")); }},
       // Saturation and the rounding mode concern only 8-bit floats.
-      {"Cast", "input : to saturate round_mode", [](const Call& op) { return cast(op.x(), op.dtype("to")); }},
+      {"Cast", "input : to saturate round_mode", [](const Call& op) { return stated_cast(op.x(), op.dtype("to")); }},
       {"CastLike", "input target_type : saturate round_mode",
-       [](const Call& op) { return cast(op.x(), op.input("target_type").dtype()); }},
+       [](const Call& op) { return stated_cast(op.x(), op.input("target_type").dtype()); }},
   };
 }
 

@@ -160,7 +160,7 @@ Value total_of(const std::vector<Value>& terms) {
 Value lower_cast(const Call& op) {
   const std::optional<DType> to = op.dtype("out_dtype");
   if (!to) fail("the element type to cast to is missing");
-  return cast(op.x(), *to);
+  return stated_cast(op.x(), *to);
 }
 
 /// Inference drops nothing. One of the two modes makes up here for what training dropped.

@@ -21,6 +21,7 @@ DType result_dtype(const Call& op, DType otherwise = DType::float32) { return op
 
 /// Legacy files repeat the value as text, because their float attribute cannot hold every number.
 Value fill_value(const Call& op, DType dtype) {
+  if (dtype == DType::float16) return stated_cast(fill_value(op, DType::float32), dtype);  // as if it were stored
   const std::string_view digits = op.string("str_value");
   if (digits.empty() || op.optional_input("value")) return op.scalar("value", dtype, 0);
   if (const auto integer = parsed<int64_t>(digits))

@@ -248,7 +248,7 @@ const std::map<std::string_view, Bridge>& bridges() {
       {"adaptive_average_pool", {pool, {}, is_pool}},
       {"layer_norm", {layer_norm, {"axis", "epsilon"}}},
       {"softmax", {[](Call& c) { return make<ops::Softmax>(c.in[0], c.attributes.integer("axis")); }, {"axis"}}},
-      {"resize", {resize, {"interpolation", "mapping", "centres_lone_output"}}},
+      {"resize", {resize, {"interpolation", "mapping", "centres_lone_output", "divides_by_scale"}}},
       {"reduce_sum", {reduce<ops::ReduceSum>, {"axes"}}},
       {"reduce_mean", {reduce<ops::ReduceMean>, {"axes"}}},
       // Its largest and smallest elements would stop short of infinity.

@@ -17,6 +17,7 @@ struct Stretch {
   double input;
   double output;
   double scale;
+  float stated_scale = 0;  ///< 0 if the sizes give the scale
   double start = 0;
   double end = 1;
 };
@@ -26,25 +27,46 @@ struct Tap {
   double weight;
 };
 
-double position_of(Grid grid, const Stretch& axis, double i) {
-  const double half_pixel = (i + 0.5) / axis.scale - 0.5;
+template <class Real>
+Real position_of(Grid grid, const Stretch& axis, Real i) {
+  const Real quotient = (i + Real(0.5)) / static_cast<Real>(axis.scale);
+  const Real half_pixel = quotient - Real(0.5);
   const double last = axis.input - 1;
   switch (grid) {
     case Grid::half_pixel: return half_pixel;
-    case Grid::half_pixel_centred: return half_pixel + (axis.input - axis.output / axis.scale) / 2;
+    case Grid::half_pixel_centred: return half_pixel + static_cast<Real>((axis.input - axis.output / axis.scale) / 2);
     case Grid::half_pixel_unless_alone: return axis.output > 1 ? half_pixel : 0;
-    case Grid::half_pixel_or_edge: return axis.output > 1 ? half_pixel : -0.5;
-    case Grid::align_corners: return axis.output > 1 ? i * last / (axis.output - 1) : 0;
-    case Grid::from_origin: return i / axis.scale;
+    case Grid::half_pixel_or_edge: return axis.output > 1 ? half_pixel : Real(-0.5);
+    case Grid::align_corners: return axis.output > 1 ? static_cast<Real>(i * last / (axis.output - 1)) : 0;
+    case Grid::from_origin: return i / static_cast<Real>(axis.scale);
     case Grid::region: break;
   }
-  return last * (axis.start + (axis.end - axis.start) * (axis.output > 1 ? i / (axis.output - 1) : 0.5));
+  return static_cast<Real>(last *
+                           (axis.start + (axis.end - axis.start) * (axis.output > 1 ? i / (axis.output - 1) : 0.5)));
 }
 
-double rounded(Rounding rounding, double at) {
-  if (rounding == Rounding::half_down) return std::ceil(at - 0.5);
-  if (rounding == Rounding::half_up) return std::floor(at + 0.5);
-  return rounding == Rounding::down ? std::floor(at) : std::ceil(at);
+/// The same as a numerator and a denominator, where the sizes give the scale.
+std::pair<int64_t, int64_t> exact_position_of(Grid grid, int64_t input, int64_t output, int64_t i) {
+  if (grid == Grid::from_origin) return {checked_multiply(i, input), output};
+  if (grid == Grid::align_corners) return {checked_multiply(i, input - 1), std::max<int64_t>(output - 1, 1)};
+  if (output == 1 && (grid == Grid::half_pixel_unless_alone || grid == Grid::half_pixel_or_edge)) return {0, 1};
+  return {checked_multiply(2 * i + 1, input) - output, 2 * output};
+}
+
+/// Picks for the position `below + rest / unit`, whose fraction lies in [0, 1).
+template <class Number>
+int64_t picked(Rounding rounding, int64_t below, Number rest, Number unit) {
+  switch (rounding) {
+    case Rounding::half_down: return below + (2 * rest > unit ? 1 : 0);
+    case Rounding::half_up: return below + (2 * rest >= unit ? 1 : 0);
+    case Rounding::up: return below + (rest > 0 ? 1 : 0);
+    default: return below;
+  }
+}
+
+int64_t picked(Rounding rounding, float at, int64_t length) {
+  const double inside = std::fmin(std::fmax(at, 0.0), static_cast<double>(length - 1));
+  return picked(rounding, static_cast<int64_t>(inside), inside - std::floor(inside), 1.0);
 }
 
 double weight_at(const Resample& op, double distance) {
@@ -62,8 +84,11 @@ Working<Tap> taps_of(const Resample& op, const Stretch& axis, int64_t i) {
   if (op.grid == Grid::region && !(unbounded >= 0 && unbounded <= last)) return {};
   const double at = std::clamp(unbounded, -axis.input, 2 * axis.input);
   const auto inside = [&](double position) { return static_cast<int64_t>(std::clamp(position, 0.0, last)); };
-  // The frameworks compute positions in float32, which decides picks that lie on a boundary.
-  if (op.filter == Filter::nearest) return {{inside(rounded(op.rounding, static_cast<float>(at))), 1}};
+  if (op.filter == Filter::nearest) {
+    const auto input = static_cast<int64_t>(axis.input);
+    if (op.grid == Grid::region) return {{picked(op.rounding, static_cast<float>(at), input), 1}};
+    return {{op.nearest(i, input, static_cast<int64_t>(axis.output), axis.stated_scale), 1}};
+  }
   const double narrowing = op.antialias ? std::clamp(axis.scale, 0.5 / axis.input, 1.0) : 1;
   const double reach = (op.filter == Filter::cubic ? 2 : 1) / narrowing;
   Working<Tap> taps;
@@ -103,6 +128,16 @@ Working<Number> resampled_axis(const Resample& op, const Stretch& stretch, const
 
 }  // namespace
 
+int64_t Resample::nearest(int64_t i, int64_t input, int64_t output, float scale) const {
+  if (scale > 0 && grid != Grid::align_corners) {
+    const Stretch axis{static_cast<double>(input), static_cast<double>(output), scale};
+    return picked(rounding, position_of(grid, axis, static_cast<float>(i)), input);
+  }
+  const auto [numerator, denominator] = exact_position_of(grid, input, output, i);
+  const int64_t inside = std::max<int64_t>(numerator, 0);
+  return std::min(picked(rounding, inside / denominator, inside % denominator, denominator), input - 1);
+}
+
 Attributes Resample::attributes() const {
   constexpr std::array filters{"nearest", "linear", "cubic"};
   constexpr std::array grids{"half_pixel",        "half_pixel_centred", "half_pixel_unless_alone",
@@ -141,17 +176,19 @@ Type Resample::infer(Types operands) const {
 }
 
 void Resample::reference(Tensors operands, Tensor& out) const {
-  const std::vector<double> scales = elements<double>(operands[2]);
+  std::vector<double> scales = elements<double>(operands[2]);
   const std::vector<double> region = elements<double>(operands[3]);
   require(std::ranges::all_of(scales, [](double scale) { return scale > 0; }), "the scales ", scales,
           " must be positive");
+  if (out.shape() == operands[0].shape()) scales.clear();
   with_number_type(out.dtype(), [&]<class Number>(Number) {
     Working<Number> x = working_copy<Number>(operands[0]);
     Shape shape = operands[0].shape();
     for (size_t i = 0; i < axes.size(); ++i) {
       const auto input = static_cast<double>(shape[axes[i]]);
       const auto output = static_cast<double>(out.shape()[axes[i]]);
-      Stretch stretch{input, output, scales.empty() ? output / input : scales[i]};
+      Stretch stretch{input, output, output / input};
+      if (!scales.empty()) stretch = {input, output, scales[i], static_cast<float>(scales[i])};
       if (!region.empty()) std::tie(stretch.start, stretch.end) = std::pair(region[i], region[axes.size() + i]);
       const bool stays = input == output && stretch.scale == 1 && stretch.start == 0 && stretch.end == 1;
       if (!stays) x = resampled_axis(*this, stretch, x, shape, axes[i]);

@@ -8,6 +8,7 @@ namespace sampan::ir {
 /// Resizing in full generality, one axis after another; Resize is the fast special case. Operand 1 is a size list with
 /// the new size of each of `axes`. Operand 2 has a float32 scale for each, or is empty if the sizes give the scales.
 /// Operand 3 is empty, except for a `region`: then it has the float32 starts and then the ends, as shares of the input.
+/// Scales that change no size count as 1.
 struct Resample {
   static constexpr std::string_view name = "resample";
 
@@ -33,6 +34,10 @@ struct Resample {
   bool antialias = false;         ///< shrinking widens the filter
   bool excludes_outside = false;  ///< taps beyond the input get no weight, instead of repeating its edge
   double outside = 0;             ///< the result where a region leaves the input
+
+  /// The input position that `nearest` picks for output `i`, on any grid but a region. With a `scale` of 0 the sizes
+  /// give it, exactly. A scale is a rounded number itself, and is divided by in float32, as ONNX Runtime does.
+  int64_t nearest(int64_t i, int64_t input, int64_t output, float scale) const;
 
   Attributes attributes() const;
   Use use(size_t operand) const { return operand == 1 ? Use::sizes : Use::data; }

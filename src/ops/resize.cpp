@@ -4,33 +4,66 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "ops/resample.h"
+#include "ops/window.h"
 
 namespace sampan::ir {
 
-std::vector<Resize::Tap> Resize::taps(int64_t input, int64_t output, float scale) const {
-  // Positions are computed in float32, as the frameworks do: nearest-neighbour picks depend on that rounding.
+namespace {
+
+/// The general form of a nearest Resize.
+Resample as_resample(const Resize& op) {
+  using enum Resample::Rounding;
+  using enum Resample::Grid;
+  constexpr std::array roundings{down, half_up, down, half_down, up};
+  constexpr std::array grids{from_origin, half_pixel, align_corners};
+  return {.grid = grids.at(static_cast<size_t>(op.mapping)),
+          .rounding = roundings.at(static_cast<size_t>(op.interpolation))};
+}
+
+}  // namespace
+
+std::vector<Resize::Tap> Resize::taps(size_t axis, const Shape& inputs, const Shape& outputs,
+                                      const std::optional<Tensor>& scales) const {
+  const int64_t input = inputs[axis];
+  const int64_t output = outputs[axis];
+  if (output == 1 && !centres_lone_output) return {{0, 0, 0}};
+  const float scale =
+      scales && inputs != outputs && mapping != Mapping::align_corners ? scales->values<float>()[axis] : 0;
+  std::vector<Tap> all;
+  all.reserve(output);
+  if (interpolation != Interpolation::linear &&
+      (scale <= 0 || divides_by_scale || interpolation > Interpolation::linear)) {
+    const Resample general = as_resample(*this);
+    for_each_index(output, [&](int64_t i) {
+      const int64_t position = general.nearest(i, input, output, scale);
+      all.push_back({position, position, 0});
+    });
+    return all;
+  }
+  // These positions are computed in float32, as Paddle does.
   const auto real = [](int64_t n) { return static_cast<float>(n); };
   float ratio = scale > 0 ? 1 / scale : real(input) / real(output);
   if (mapping == Mapping::align_corners) ratio = real(input - 1) / real(std::max<int64_t>(output - 1, 1));
-  std::vector<Tap> all;
-  all.reserve(output);
-  for (int64_t i = 0; i < output; ++i) {
+  for_each_index(output, [&](int64_t i) {
     float at = mapping == Mapping::half_pixel ? ratio * (real(i) + 0.5F) - 0.5F : ratio * real(i);
     if (interpolation == Interpolation::nearest) at += 0.5F;
-    at = (output > 1 || centres_lone_output) && at > 0 ? std::min(at, real(input - 1)) : 0;
+    at = at > 0 ? std::min(at, real(input - 1)) : 0;
     const int64_t below = std::min(static_cast<int64_t>(at), input - 1);
     const float weight = interpolation == Interpolation::linear ? at - real(below) : 0;
     all.push_back({below, weight > 0 ? std::min(below + 1, input - 1) : below, weight});
-  }
+  });
   return all;
 }
 
 Attributes Resize::attributes() const {
-  constexpr std::array interpolations{"nearest_below", "nearest", "linear"};
+  constexpr std::array interpolations{"nearest_below", "nearest", "linear", "nearest_half_down", "nearest_above"};
   constexpr std::array mappings{"from_origin", "half_pixel", "align_corners"};
-  return {{"interpolation", interpolations.at(static_cast<size_t>(interpolation))},
-          {"mapping", mappings.at(static_cast<size_t>(mapping))},
-          {"centres_lone_output", centres_lone_output}};
+  Attributes all{{"interpolation", interpolations.at(static_cast<size_t>(interpolation))},
+                 {"mapping", mappings.at(static_cast<size_t>(mapping))},
+                 {"centres_lone_output", centres_lone_output}};
+  if (divides_by_scale) all.emplace_back("divides_by_scale", true);
+  return all;
 }
 
 Type Resize::infer(Types operands) const {
@@ -58,8 +91,8 @@ void Resize::reference(Tensors operands, Tensor& out) const {
       const Around around(shape, axis);
       shape[axis] = out.shape()[axis];
       const Reservation table(shape[axis] * sizeof(Tap));
-      const std::vector<Tap> all =
-          taps(around.length, shape[axis], operands.size() > 2 ? operands[2].values<float>()[axis - 2] : 0);
+      const std::vector<Tap> all = taps(axis - 2, spatial(operands[0].shape()), spatial(out.shape()),
+                                        operands.size() > 2 ? std::optional(operands[2]) : std::nullopt);
       Working<Number> y;
       y.reserve(element_count(shape));
       for (int64_t o = 0; o < around.outer; ++o) {

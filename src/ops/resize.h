@@ -9,6 +9,8 @@ enum class Interpolation : std::uint8_t {
   nearest_below,  ///< the input position at or below the mapped one
   nearest,        ///< the closest input position; a half rounds up
   linear,
+  nearest_half_down,  ///< the closest input position; a half rounds down
+  nearest_above,      ///< the input position at or above the mapped one
 };
 
 /// Where output position i lies in the input, given the ratio r of input to output. A lone output lies at 0.
@@ -19,12 +21,15 @@ enum class Mapping : std::uint8_t {
 };
 
 /// Resizes the spatial axes of [N, C, ...] to the size list in operand 1. An optional operand 2 holds a float32 scale
-/// for each of them, whose inverse then serves as the ratio.
+/// for each of them, whose inverse then serves as the ratio, unless no size changes. Without it, nearest positions are
+/// exact.
 struct Resize {
   static constexpr std::string_view name = "resize";
   Interpolation interpolation;
   Mapping mapping;
   bool centres_lone_output = false;  ///< a lone output lies where the mapping puts it, not at 0
+  /// Nearest positions are divided by a scale, not multiplied by its inverse. The two round differently at ties.
+  bool divides_by_scale = false;
 
   /// An output position is `(1 - weight) * x[below] + weight * x[above]`.
   struct Tap {
@@ -32,8 +37,9 @@ struct Resize {
     int64_t above;
     float weight;
   };
-  /// The taps of one axis. `scale` is 0 if the sizes give the ratio.
-  std::vector<Tap> taps(int64_t input, int64_t output, float scale) const;
+  /// The taps of one of the spatial axes, whose sizes these are. `scales` is operand 2, if there is one.
+  std::vector<Tap> taps(size_t axis, const Shape& inputs, const Shape& outputs,
+                        const std::optional<Tensor>& scales) const;
 
   Attributes attributes() const;
   Use use(size_t operand) const { return operand > 0 ? Use::sizes : Use::data; }

@@ -115,8 +115,8 @@ void add_extents(Settings& all, const PoolOp& pool, const Shape& input, const Sh
 
 void add_taps(Settings& all, const ir::Resize& resize, ir::Types operands, const Shape& input, const Shape& output) {
   for (size_t axis = 0; axis < input.size(); ++axis) {
-    const float scale = operands.size() > 2 ? operands[2].value->values<float>()[axis] : 0;
-    const std::vector<ir::Resize::Tap> taps = resize.taps(input[axis], output[axis], scale);
+    const std::vector<ir::Resize::Tap> taps =
+        resize.taps(axis, input, output, operands.size() > 2 ? operands[2].value : std::nullopt);
     all.push_back(numbers(text("below", axis), taps, &ir::Resize::Tap::below));
     all.push_back(numbers(text("above", axis), taps, &ir::Resize::Tap::above));
     all.push_back(numbers(text("weights", axis), taps, &ir::Resize::Tap::weight));

@@ -143,8 +143,11 @@ struct Pool {
 struct Resize {
   struct Axis {
     float ratio = 0;
-    float shift = 0;  ///< result i lies at ratio * (i + shift) - shift
-    int length = 1;   ///< of the input
+    float shift = 0;
+    float divisor = 1;  ///< result i lies at ratio * (i + shift) / divisor - shift
+    int length = 1;     ///< of the input
+    /// If `denominator` is not 0, result i instead picks exactly (step * i + first) / denominator.
+    int64_t step = 0, first = 0, denominator = 0;
   };
   /// The result is (1 - weight) x[below] + weight x[above].
   struct Tap {
@@ -159,7 +162,14 @@ struct Resize {
 
   /// Which neighbour is nearest depends on the rounding of every operation here.
   SAMPAN_INLINE Tap tap(const Axis& axis, int result) const {
-    const float mapped = unfused_product(axis.ratio, static_cast<float>(result) + axis.shift) - axis.shift + rounding;
+    if (axis.denominator != 0) {
+      const int64_t numerator = axis.step * result + axis.first;
+      const int pick = numerator > 0 ? least(static_cast<int>(numerator / axis.denominator), axis.length - 1) : 0;
+      return {pick, pick, 0};
+    }
+    float mapped = unfused_product(axis.ratio, static_cast<float>(result) + axis.shift);
+    if (axis.divisor != 1) mapped /= axis.divisor;
+    mapped = mapped - axis.shift + rounding;
     const float at = mapped > 0 ? least(mapped, static_cast<float>(axis.length - 1)) : 0;
     const int below = least(static_cast<int>(at), axis.length - 1);
     return {below, least(below + 1, axis.length - 1), is_linear ? at - static_cast<float>(below) : 0};

@@ -57,18 +57,30 @@ bool accepts_resize(const kit::Node& node) {
 Tensor lower_resize(Builder& builder, const kit::Node& node) {
   const auto [interpolation, mapping] = method_of(node);
   Resize resize{{}, {}, interpolation == Interpolation::nearest ? 0.5F : 0, interpolation == Interpolation::linear};
+  const kit::Attributes attributes(node);
+  const bool uses_scales = node.operand_count > 2 && mapping != Mapping::align_corners &&
+                           !std::ranges::equal(kit::shape(*node.operands[0]), kit::shape(*node.results[0]));
   for (size_t a = 0; a < spatial_rank(node); ++a) {
     const int64_t input = node.operands[0]->shape[a + 2];
     const int64_t output = node.results[0]->shape[a + 2];
     Resize::Axis& axis = resize.axes[max_spatial_axes - spatial_rank(node) + a];
     axis.length = static_cast<int>(input);
-    if (output == 1 && !kit::Attributes(node).flag("centres_lone_output")) continue;
-    const float scale = node.operand_count > 2 ? static_cast<const float*>(node.operands[2]->data)[a] : 0;
+    if (output == 1 && !attributes.flag("centres_lone_output")) continue;
+    const float scale = uses_scales ? static_cast<const float*>(node.operands[2]->data)[a] : 0;
+    const int64_t from = mapping == Mapping::align_corners ? input - 1 : input;
+    const int64_t to = mapping == Mapping::align_corners ? std::max<int64_t>(output - 1, 1) : output;
     axis.shift = mapping == Mapping::half_pixel ? 0.5F : 0;
-    axis.ratio = mapping == Mapping::align_corners
-                     ? static_cast<float>(input - 1) / static_cast<float>(std::max<int64_t>(output - 1, 1))
-                 : scale > 0 ? 1 / scale
-                             : static_cast<float>(input) / static_cast<float>(output);
+    axis.ratio = scale > 0 ? 1 / scale : static_cast<float>(from) / static_cast<float>(to);
+    if (resize.is_linear) continue;
+    if (scale <= 0) {
+      axis.step = 2 * from;
+      axis.first =
+          (mapping == Mapping::half_pixel ? from - to : 0) + (interpolation == Interpolation::nearest ? to : 0);
+      axis.denominator = 2 * to;
+    } else if (attributes.flag("divides_by_scale")) {
+      axis.ratio = 1;
+      axis.divisor = scale;
+    }
   }
   return windowed(builder, node, "resize", Pointwise<Resize>{resize});
 }
@@ -81,7 +93,8 @@ void add_window_ops(Ops& ops) {
                                             "counts_padding", "symmetric", "keeps_short"},
                                            takes_images};
   ops["adaptive_max_pool"] = ops["adaptive_average_pool"] = {lower_pool, {"output"}, takes_images};
-  ops["resize"] = {lower_resize, {"interpolation", "mapping", "centres_lone_output"}, accepts_resize};
+  ops["resize"] = {
+      lower_resize, {"interpolation", "mapping", "centres_lone_output", "divides_by_scale"}, accepts_resize};
 }
 
 }  // namespace sampan::cuda

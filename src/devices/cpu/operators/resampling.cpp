@@ -80,10 +80,12 @@ void bind_resize(Binder& binder) {
   const auto& op = *binder.node().op().as<ir::Resize>();
   const std::optional<Tensor> scales =
       binder.node().operands().size() > 2 ? binder.operand_type(2).value : std::nullopt;
-  const auto blends = [&](size_t axis, int64_t input, int64_t output) {
+  const Shape inputs = ir::spatial(to_shape(binder.operand_type(0).shape));
+  const Shape outputs = ir::spatial(to_shape(binder.result_type().shape));
+  const auto blends = [&](size_t axis, int64_t, int64_t output) {
     std::vector<Blend> all;
     all.reserve(output);
-    for (const auto& [below, above, weight] : op.taps(input, output, scales ? scales->values<float>()[axis] : 0))
+    for (const auto& [below, above, weight] : op.taps(axis, inputs, outputs, scales))
       all.push_back({below, above, weight});
     return all;
   };

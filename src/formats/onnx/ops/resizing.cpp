@@ -101,18 +101,22 @@ Target target_of(const Call& op, const Axes& axes) {
   return {cast(from * scale + 0.5, DType::int64), expand(scale, shape_of(from))};
 }
 
+bool has_exact_inverses(Value scales) {
+  const auto is_power_of_two = [](double scale) { return scale == std::exp2(std::ilogb(scale)); };
+  return scales.is_constant() && std::ranges::all_of(elements<double>(scales.tensor()), is_power_of_two);
+}
+
 /// The primitive with the same meaning, if there is one.
 std::optional<Resize> as_primitive(const Resample& resample, const Target& target) {
   using enum Resample::Grid;
   const bool is_nearest = resample.filter == Resample::Filter::nearest;
   if (resample.filter == Resample::Filter::cubic || resample.antialias) return std::nullopt;
   Resize resize{Interpolation::linear, Mapping::half_pixel};
-  if (is_nearest && resample.rounding == Resample::Rounding::down) {
-    resize.interpolation = Interpolation::nearest_below;
-  } else if (is_nearest && resample.rounding == Resample::Rounding::half_up) {
-    resize.interpolation = Interpolation::nearest;
-  } else if (is_nearest) {
-    return std::nullopt;
+  if (is_nearest) {
+    using enum Interpolation;
+    constexpr std::array by_rounding{nearest_half_down, nearest, nearest_below, nearest_above};
+    resize.interpolation = by_rounding.at(static_cast<size_t>(resample.rounding));
+    resize.divides_by_scale = target.scales && !has_exact_inverses(target.scales);
   }
   switch (resample.grid) {
     case from_origin: resize.mapping = Mapping::from_origin; return resize;

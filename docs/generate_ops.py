@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 
 import sampan
+from sampan._files import write_file
 
 PAGE = Path(__file__).with_name("ops.md")
 
@@ -33,4 +34,4 @@ def page() -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    write_file(PAGE, page())

@@ -15,6 +15,7 @@ import numpy as np
 import paddle
 from numpy.typing import NDArray
 from paddle import nn
+from PIL import Image
 
 from testbed.ocr import edit_distance
 
@@ -141,7 +142,8 @@ def main() -> None:
     pictures = paddle.static.InputSpec([None, 1, HEIGHT, None], "float32", "x")
     paddle.jit.save(model, str(arguments.output / "inference"), input_spec=[pictures])
     (arguments.output / "inference.pdiparams.info").unlink(missing_ok=True)  # only for further training
-    render(SAMPLE_TEXT, "DejaVuSerif.ttf", 28).save(SAMPLE_PICTURE, optimize=True)
+    ink = prepare(render(SAMPLE_TEXT, "DejaVuSerif.ttf", 28))  # cropped, so that `sampan run` can take it as it is
+    Image.fromarray(np.rint(255 * (1 - ink)).astype(np.uint8)).save(SAMPLE_PICTURE, optimize=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Writing a file so that a failure leaves the earlier one as it was."""
+"""Telling pictures by their names, and writing a file so that a failure leaves the earlier one as it was."""
 
 import errno
 import os
@@ -10,6 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
+
+# Only for choosing among a folder's files: a picture is read by its contents. These need no Pillow to be known.
+PICTURE_SUFFIXES = frozenset(
+    (".avif", ".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
+)
 
 _MOST_LINKS = 40
 

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from sampan._files import PICTURE_SUFFIXES as SUFFIXES
 from sampan.errors import Error, InputError
 
 try:
@@ -22,11 +23,6 @@ __all__ = ["MAX_PIXELS", "SUFFIXES", "Source", "read_pages", "read_picture"]
 
 MAX_PIXELS = 600_000_000
 """The most in one page. A0 has 140 million at 300 dpi, and 558 million at 600."""
-
-SUFFIXES = frozenset(
-    (".avif", ".bmp", ".gif", ".jp2", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
-)
-"""By which to tell the pictures in a folder. A file itself is read by its contents."""
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image
 

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import resource
 from pathlib import Path
 
 from onnx_text import model_of
@@ -17,6 +18,17 @@ def saved(model):
     """Writes an ONNX model, or one with this graph, into the current folder."""
     Path("model.onnx").write_bytes((model_of(model) if isinstance(model, str) else model).SerializeToString())
     return "model.onnx"
+
+
+@contextlib.contextmanager
+def files_of_at_most(size):
+    """Writing more fails, as on a full disk."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def call(status, *arguments):

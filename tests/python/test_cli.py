@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from command import LINE, LINE_READER, as_json, failure, saved, succeed
+from command import LINE, LINE_READER, as_json, failure, files_of_at_most, saved, succeed
 from onnx_text import model_of, noise
 from PIL import Image
 
@@ -50,6 +50,52 @@ def test_run_resizes_a_picture(size, shape):
     Image.fromarray(np.full((4, 6), 0x8000, np.uint16)).save("deep.png")
     (output,) = as_json("run", saved(ECHO), "deep.png", "--size", size, "--scale", "1")["outputs"]
     assert (output["shape"], output["min"], output["max"]) == ([1, 3, *shape], 128, 128)
+
+
+def echo(kind):
+    return saved(f"({kind} x) => ({kind} y) {{ y = Identity(x) }}")
+
+
+@pytest.mark.parametrize(
+    ("kind", "axes"),
+    [
+        ("float[n,h,w,3]", (0, 1, 2)),
+        ("float[1,8,w,3]", (0, 1, 2)),
+        ("float[n,c,h,w]", (2, 0, 1)),
+        ("float[n,c,8,12]", (2, 0, 1)),
+        ("uint8[n,h,w,c]", (0, 1, 2)),
+        ("uint8[n,3,h,w]", (2, 0, 1)),
+    ],
+)
+def test_run_puts_the_channels_where_the_model_has_them(rng, kind, axes):
+    pixels = rng.integers(0, 256, (8, 12, 3), np.uint8)
+    Image.fromarray(pixels).save("p.png")
+    succeed("run", echo(kind), "p.png", "--scale", "1", "-o", "y.npy")
+    np.testing.assert_array_equal(np.load("y.npy"), pixels.transpose(axes)[None])
+
+
+def test_run_takes_every_page_or_says_why_not():
+    clear, black = Image.new("RGBA", (6, 5)), Image.new("L", (6, 5))
+    clear.save("two.tif", append_images=[black], save_all=True)
+    succeed("run", echo("float[n,1,h,w]"), "two.tif", "-o", "y.npy")
+    assert np.load("y.npy").mean((1, 2, 3)).tolist() == [1, 0]
+    assert 'has 2 pages, but input "x" takes 1' in failure(4, "run", saved(ECHO), "two.tif")
+    clear.save("unlike.tif", append_images=[Image.new("L", (7, 5))], save_all=True)
+    assert "differ in size" in failure(4, "run", echo("float[n,1,h,w]"), "unlike.tif")
+
+
+@pytest.mark.parametrize("file", ["y.npy", "y.npz"])
+def test_a_result_that_does_not_fit_on_the_disk_leaves_the_earlier_one(file):
+    Path(file).write_text("earlier")
+    model = saved(ECHO)
+    with files_of_at_most(1000):
+        assert f'"{file}": ' in failure(4, "run", model, LINE, "-o", file)
+    assert Path(file).read_text() == "earlier"
+
+
+def test_a_failed_bench_makes_no_trace():
+    failure(4, "bench", LINE_READER, "--trace", "trace.json")
+    assert not Path("trace.json").exists()
 
 
 def test_run_reads_a_line_with_everything_folded():

@@ -1,13 +1,17 @@
 """`sampan check`, on models that really diverge."""
 
+import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 from command import LINE, LINE_READER, as_json, call, saved, succeed
 from onnx_text import model_of, noise
 
+import sampan
 from sampan.cli import _divergence
+from sampan.pictures import read_picture
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +45,39 @@ def test_bfloat16_is_found_at_the_first_convolution_and_no_rule_is_blamed():
     assert (report["disable"], report["agrees_with"]) == ([], {"precision": "fp32"})
 
 
+@pytest.fixture(scope="module")
+def int8(tmp_path_factory):
+    """The arguments for the line reader in int8, calibrated on its picture."""
+    x = 1 - np.asarray(read_picture(LINE, "L"), np.float32)[None, None] / 255
+    made = sampan.quantize(LINE_READER, [x], output=tmp_path_factory.mktemp("int8") / "int8.json")
+    return [LINE_READER, "--precision", "int8", "--calibration", made.file, "--mean", "255", "--scale=-1/255"], made
+
+
+def test_a_calibration_that_was_accepted_passes_by_the_same_measure(int8):
+    arguments, made = int8
+    report = as_json("check", *arguments, LINE)
+    assert report["outputs"][0]["error"] == pytest.approx(made.error, rel=0.3)
+    assert report["rounding"] == pytest.approx(made.error, rel=0.3)
+    assert as_json("check", *arguments, "--shape", "1,1,32,64")["agrees"]
+
+
+def test_the_rounding_of_int8_is_blamed_on_no_rule(int8):
+    arguments, _ = int8
+    noisy = [*arguments, "--shape", "1,1,32,32"]
+    report = diagnose(*noisy, "--tolerance", as_json("check", *noisy)["outputs"][0]["error"] * 0.999)
+    assert (report["is_rounding"], report["disable"], report["agrees_with"]) == (True, [], {"precision": "fp32"})
+
+
+def test_a_fault_under_int8_is_still_found():
+    model = overflowing("Conv(x, wide)", channels=128)
+    sampan.quantize(saved(model), [noise(1, 128, 5, 5)], error=lambda *_: 0)
+    calibration = json.loads(Path("model.onnx.int8.json").read_text())
+    calibration["layers"] = [layer for layer in calibration["layers"] if layer["name"] == "o"]
+    Path("model.onnx.int8.json").write_text(json.dumps(calibration))
+    report = diagnose("model.onnx", "--precision", "int8")
+    assert (report["is_rounding"], report["disable"]) == (False, ["scale_into_conv"])
+
+
 def test_winograd_is_found_where_its_rounding_shows(any_window):
     """On small integers every sum is exact, but for the fractions in Winograd's transforms."""
     body = "a = Abs(x) p = Conv(a, k1) c = Conv<pads=[1,1,1,1]>(p, k3) r = Relu(c) y = Neg(r)"
@@ -52,13 +89,14 @@ def test_winograd_is_found_where_its_rounding_shows(any_window):
     succeed("check", path, "x.npy", "--tolerance", "1e-9", "--disable", "winograd")
 
 
-def overflowing(second_branch="Identity(x)"):
+def overflowing(second_branch="Identity(x)", channels=4):
     """Weights and a factor that are each finite, while their product, which a rule folds, is not."""
     body = (
         f"t = Mul(x, tiny) c = Conv(t, k) s = Mul(c, huge) n = Tanh(x) o = {second_branch} m = Add(n, o) y = Add(s, m)"
     )
-    constants = {"tiny": np.float32(1e-30), "huge": np.float32(1e25), "k": noise(4, 4, 1, 1) * np.float32(1e25)}
-    return model_of(f"(float[1,4,5,5] x) => (float[1,4,5,5] y) {{ {body} }}", **constants)
+    weights = noise(channels, channels, 1, 1)
+    constants = {"tiny": np.float32(1e-30), "huge": np.float32(1e25), "k": weights * np.float32(1e25), "wide": weights}
+    return model_of(f"(float[1,{channels},5,5] x) => (float[1,{channels},5,5] y) {{ {body} }}", **constants)
 
 
 def test_a_fusion_is_found_although_exposing_its_inside_undoes_it(any_window):

@@ -1,10 +1,9 @@
 """Files are written whole or not at all."""
 
 import os
-import resource
-import signal
 
 import pytest
+from command import files_of_at_most
 
 from sampan._files import replacing, write_file
 
@@ -25,14 +24,8 @@ def test_an_interrupted_write_leaves_only_the_earlier_file(earlier):
 
 @pytest.mark.parametrize("size", [200, 200_000], ids=["on closing", "on writing"])
 def test_a_write_that_does_not_fit_names_the_file(earlier, size):
-    assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
-    try:
-        with pytest.raises(OSError, match="too large") as raised:
-            write_file(earlier, bytes(size))
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with files_of_at_most(100), pytest.raises(OSError, match="too large") as raised:
+        write_file(earlier, bytes(size))
     assert raised.value.filename == str(earlier)
     assert [path.read_text() for path in earlier.parent.iterdir()] == ["earlier"]
 

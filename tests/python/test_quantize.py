@@ -348,8 +348,10 @@ def test_the_command(folder, tmp_path, capsys):
     assert "3 of 4 layers" in capsys.readouterr().out
     assert error_on_others(sampan.load(folder, precision="int8"), folder) < 0.05
 
+    page = Image.open(data / "0.png")
+    page.save(data / "book.tif", save_all=True, append_images=[page.resize((20, 8))] * 3)
     elsewhere = str(tmp_path / "int8.json")
     assert main([*command, "--json", "--output", elsewhere]) == 0
     report = json.loads(capsys.readouterr().out)
-    assert (report["file"], report["calibrated_on"], report["measured_on"]) == (elsewhere, 9, 3)
+    assert (report["file"], report["calibrated_on"], report["measured_on"]) == (elsewhere, 12, 4)
     assert main(["run", str(folder), str(data / "0.npy"), "--precision", "int8", "--calibration", elsewhere]) == 0

@@ -5,6 +5,7 @@ import site
 import sysconfig
 from pathlib import Path
 
+from sampan._files import write_file
 from sampan._stand_in import finder
 
 
@@ -14,9 +15,10 @@ def install_hook(package: str) -> Path:
     path = next((path for path in places if os.access(path.parent, os.W_OK)), places[-1])
     path.parent.mkdir(parents=True, exist_ok=True)
     # Once Sampan is uninstalled, the line does nothing.
-    path.write_text(
+    write_file(
+        path,
         f"import os, importlib.machinery as m; p = {finder.__file__!a}; g = {{'__name__': 'sampan_hook'}}; "
-        f"os.path.exists(p) and (exec(m.SourceFileLoader('f', p).get_code('f'), g), g['add_finder']({package!r}))\n"
+        f"os.path.exists(p) and (exec(m.SourceFileLoader('f', p).get_code('f'), g), g['add_finder']({package!r}))\n",
     )
     return path
 

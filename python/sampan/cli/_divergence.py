@@ -9,6 +9,7 @@ import numpy as np
 
 import sampan
 from sampan._arrays import Array, as_float64
+from sampan.quantization import relative_error
 
 Values = dict[str, Array]
 
@@ -50,6 +51,13 @@ def error_of(got: Array, want: Array) -> float:
         return float(largest / np.abs(want[finite]).max()) if largest else 0.0
 
 
+def norm_error_of(got: Array, want: Array) -> float:
+    """The measure of `quantize`. Under int8, single elements stray far while the whole stays close."""
+    if (got.dtype, got.shape) != (want.dtype, want.shape):
+        return math.inf
+    return relative_error([[want]], [[got]])
+
+
 class Comparison:
     """One model on one set of inputs. `load` takes the options that are to differ from those under test."""
 
@@ -59,19 +67,27 @@ class Comparison:
         inputs: Mapping[str, Array],
         tolerance: float,
         say: Callable[[str], None],
+        measure: Callable[[Array, Array], float] = error_of,
     ) -> None:
         self._load = load
         self._inputs = inputs
-        self._tolerance = tolerance
+        self.tolerance = tolerance
         self._say = say
+        self._measure = measure
         say("running the reference")
         self._outputs = self._run(**_REFERENCE)
 
     def outputs(self, **changes: Any) -> list[Difference]:
-        return _differences(self._run(**changes), self._outputs)
+        return self._differences(self._run(**changes), self._outputs)
+
+    def rounding(self) -> float:
+        """The error that the precision alone brings: the reference's, when it computes in that. 0 if it cannot."""
+        self._say("running the reference in the same precision")
+        error = self._worst_error(device="reference", optimize=False, **_UNLIMITED)
+        return error if math.isfinite(error) else 0.0
 
     def agrees_with(self, **changes: Any) -> bool:
-        return self._worst_error(**changes) <= self._tolerance
+        return self._worst_error(**changes) <= self.tolerance
 
     def first_divergence(self, names: Sequence[str], output: Difference) -> Culprit:
         """`names` are the file's values in running order, and `output` is one that diverges.
@@ -84,7 +100,7 @@ class Comparison:
         for start in range(0, len(names), _WINDOW):
             self._say(f"comparing values {start + 1} to {min(start + _WINDOW, len(names))} of {len(names)}")
             want = self._reference_values(names[start : start + _WINDOW])
-            if bad := self._first_bad(_differences(self._exposing(list(want)), want)):
+            if bad := self._first_bad(self._differences(self._exposing(list(want)), want)):
                 suspect, context, wanted = bad, list(want), want[bad.name]
                 break
             earlier.append(list(want))
@@ -92,15 +108,15 @@ class Comparison:
         def remains(exposed: list[str]) -> bool:
             self._say(f"looking for a fusion before {suspect.name}")
             # Any change moves the rounding a little, which may carry an error across the tolerance. That is no cure.
-            error = error_of(self._exposing(exposed + context)[suspect.name], wanted)
-            return error > min(self._tolerance, suspect.error / 4)
+            error = self._measure(self._exposing(exposed + context)[suspect.name], wanted)
+            return error > min(self.tolerance, suspect.error / 4)
 
         window = next((window for window in reversed(earlier) if not remains(window)), None)
         if window is None:
             return Culprit(suspect)
         after = bisect.bisect_left(range(len(window)), True, lo=1, key=lambda first: remains(window[first:]))
         want = self._reference_values(window[after:])
-        bad = self._first_bad(_differences(self._exposing(list(want)), want))
+        bad = self._first_bad(self._differences(self._exposing(list(want)), want))
         return Culprit(bad or suspect, hidden=window[after - 1])
 
     def rules_to_disable(self, disabled: Sequence[str]) -> list[str]:
@@ -112,12 +128,12 @@ class Comparison:
 
         rules = [rule for rule in sampan.rule_names() if rule not in disabled]
         error, best = min(((without([rule]), rule) for rule in rules), default=(math.inf, ""))
-        if error <= self._tolerance:
+        if error <= self.tolerance:
             return [best]
-        if without(rules) > self._tolerance:
+        if without(rules) > self.tolerance:
             return []
         for spare in list(rules):
-            if without(others := [rule for rule in rules if rule != spare]) <= self._tolerance:
+            if without(others := [rule for rule in rules if rule != spare]) <= self.tolerance:
                 rules = others
         return rules
 
@@ -128,7 +144,7 @@ class Comparison:
             return math.inf
 
     def _first_bad(self, differences: Sequence[Difference]) -> Difference | None:
-        return next((difference for difference in differences if difference.error > self._tolerance), None)
+        return next((difference for difference in differences if difference.error > self.tolerance), None)
 
     def _run(self, **changes: Any) -> Values:
         model = self._load(**changes)
@@ -147,6 +163,5 @@ class Comparison:
                 return {}
             return self._reference_values(names[:half]) | self._reference_values(names[half:])
 
-
-def _differences(got: Values, want: Values) -> list[Difference]:
-    return [Difference(name, error_of(got[name], array)) for name, array in want.items()]
+    def _differences(self, got: Values, want: Values) -> list[Difference]:
+        return [Difference(name, self._measure(got[name], array)) for name, array in want.items()]

@@ -13,7 +13,9 @@ import numpy as np
 import sampan
 from sampan._arrays import Array
 from sampan._text import type_text
-from sampan.cli._pictures import add_picture_arguments, read_picture
+from sampan.cli._pictures import add_picture_arguments, read_batch
+
+ARRAY_SUFFIXES = (".npy", ".npz")
 
 # zipfile raises RuntimeError for an archive that is encrypted, or compressed in a way that it does not know.
 _DAMAGE = (ValueError, EOFError, RuntimeError, SyntaxError, tokenize.TokenError, zipfile.BadZipFile, zlib.error)
@@ -84,8 +86,8 @@ def _split_name(text: str, wanted: Sequence[sampan.TensorInfo]) -> tuple[sampan.
 
 
 def _read_one(path: Path, wanted: sampan.TensorInfo, arguments: argparse.Namespace) -> Array:
-    if path.suffix.lower() not in (".npy", ".npz"):
-        return read_picture(path, wanted, arguments)
+    if path.suffix.lower() not in ARRAY_SUFFIXES:
+        return read_batch(path, wanted, arguments)
     arrays = _read_arrays(path)
     if wanted.name not in arrays and len(arrays) != 1:
         raise sampan.InputError(f'"{path}" has {len(arrays)} arrays, and none is named "{wanted.name}"')

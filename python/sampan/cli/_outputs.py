@@ -10,6 +10,7 @@ import numpy as np
 
 import sampan
 from sampan._arrays import Array
+from sampan._files import replacing
 
 _LONGEST_MEMBER = 2**16 - 1
 
@@ -22,7 +23,8 @@ def array_file(text: str) -> Path:
 
 def save_outputs(outputs: Mapping[str, Array], path: Path) -> None:
     if path.suffix == ".npy":
-        np.save(path, next(iter(outputs.values())))
+        with replacing(path) as file:
+            np.save(file, next(iter(outputs.values())))
         return
     members: dict[str, str] = {}
     for name in outputs:
@@ -31,7 +33,8 @@ def save_outputs(outputs: Mapping[str, Array], path: Path) -> None:
             raise sampan.InputError(f'outputs "{members[member]}" and "{name}" would share a name in "{path}"')
         if len(member.encode()) > _LONGEST_MEMBER:
             raise sampan.InputError(f'the name of output "{name[:40]}..." is too long for "{path}"')
-    with zipfile.ZipFile(path, "w") as archive:  # np.savez takes names as keywords, and keeps some for itself
+    # np.savez takes names as keywords, and keeps some for itself.
+    with replacing(path) as whole, zipfile.ZipFile(whole, "w") as archive:
         for member, name in members.items():
             with archive.open(member, "w", force_zip64=True) as file:
                 np.save(file, outputs[name])

@@ -1,9 +1,14 @@
 """Picture files as model inputs."""
 
 import argparse
+import importlib
+import itertools
 import re
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,11 +16,14 @@ import sampan
 from sampan._arrays import Array
 from sampan._text import type_text
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 _MODE_OF_CHANNELS = {1: "L", 3: "RGB", 4: "RGBA"}
 
 
 def add_picture_arguments(parser: argparse.ArgumentParser) -> None:
-    about = "A picture for a float input becomes (pixel - mean) * scale, in NCHW order; for a uint8 input, NHWC pixels."
+    about = "A picture for a float input becomes (pixel - mean) * scale; for a uint8 input, it stays bytes."
     add = parser.add_argument_group("pictures", about).add_argument
     add("--mean", type=_numbers, default=[0.0], metavar="M,...", help="one, or one for each channel; default: 0")
     add("--scale", type=_numbers, default=[1 / 255], metavar="S,...", help="likewise; default: 1/255")
@@ -23,53 +31,67 @@ def add_picture_arguments(parser: argparse.ArgumentParser) -> None:
     add("--size", type=_size, metavar="HxW", help="resize; '48x' keeps the proportions; default: what the model fixes")
 
 
-def read_picture(path: Path, wanted: sampan.TensorInfo, arguments: argparse.Namespace) -> Array:
-    """A batch of one picture, for the input `wanted`."""
+def _picture_reader() -> ModuleType:
+    try:
+        return importlib.import_module("sampan.pictures")
+    except ImportError as error:
+        raise sampan.InputError(str(error)) from None
+
+
+def read_batch(path: Path, wanted: sampan.TensorInfo, arguments: argparse.Namespace) -> Array:
+    """All of the file's pages as one batch, for the input `wanted`."""
+    first, *others = read_pages(path, wanted, arguments)
+    if others and wanted.shape[0] not in (None, count := 1 + len(others)):
+        raise sampan.InputError(f'"{path}" has {count} pages, but input "{wanted.name}" takes {wanted.shape[0]}')
+    if any(page.shape != first.shape for page in others):
+        raise sampan.InputError(f'the pages of "{path}" differ in size, so they make no batch; give --size HxW')
+    return np.concatenate([first, *others])
+
+
+def read_pages(path: Path, wanted: sampan.TensorInfo, arguments: argparse.Namespace) -> Iterator[Array]:
+    """Each page as a batch of one."""
+    order = _order(path, wanted)
+    sizes = dict(zip(order, wanted.shape, strict=True))
+    channels = sizes["C"] or 3
+    height, width = arguments.size or (None, None)
+    for page in _picture_reader().read_pages(path, _MODE_OF_CHANNELS[channels]):
+        pixels = _resized(page, height or sizes["H"], width or sizes["W"])
+        if arguments.bgr and channels >= 3 and not getattr(arguments, "fold_picture", False):  # else the model swaps
+            pixels = pixels[..., [2, 1, 0, 3][:channels]]
+        if wanted.dtype != np.uint8:
+            pixels = _normalised(pixels, wanted, arguments)
+        yield np.ascontiguousarray(pixels[None].transpose(["NHWC".index(axis) for axis in order]), wanted.dtype)
+
+
+def _order(path: Path, wanted: sampan.TensorInfo) -> str:
+    """The channels are where the model fixes their number. Where that leaves a choice, floats are NCHW, bytes NHWC."""
     is_raw = wanted.dtype == np.uint8
-    if len(wanted.shape) != 4 or not (is_raw or wanted.dtype.kind == "f"):
-        raise _unfit(path, wanted)
-    channels, height, width = (wanted.shape[axis] for axis in ((3, 1, 2) if is_raw else (1, 2, 3)))
-    if (channels := channels or 3) not in _MODE_OF_CHANNELS:
-        raise _unfit(path, wanted)
-    asked_height, asked_width = arguments.size or (None, None)
-    pixels = _decode(path, _MODE_OF_CHANNELS[channels], asked_height or height, asked_width or width)
-    if arguments.bgr and channels >= 3 and not getattr(arguments, "fold_picture", False):  # else the model swaps them
-        pixels = pixels[..., [2, 1, 0, 3][:channels]]
-    if is_raw:
-        return pixels[None]
-    for option in ("mean", "scale"):
-        if (count := len(getattr(arguments, option))) not in (1, channels):
-            raise sampan.InputError(f'--{option} has {count} numbers, but "{wanted.name}" has {channels} channel(s)')
-    normalised = (pixels - np.array(arguments.mean, np.float32)) * np.array(arguments.scale, np.float32)
-    return np.ascontiguousarray(normalised.transpose(2, 0, 1)[None], wanted.dtype)
-
-
-def _unfit(path: Path, wanted: sampan.TensorInfo) -> sampan.InputError:
-    return sampan.InputError(
+    if len(wanted.shape) == 4 and (is_raw or wanted.dtype.kind == "f"):
+        orders = ("NHWC", "NCHW") if is_raw else ("NCHW", "NHWC")
+        for counts, order in itertools.product((_MODE_OF_CHANNELS, [None]), orders):
+            if wanted.shape[order.index("C")] in counts:
+                return order
+    raise sampan.InputError(
         f'"{path}" is not .npy or .npz, and input "{wanted.name}", {type_text(wanted.dtype, wanted.shape)}, takes no '
-        "picture: that needs float NCHW or uint8 NHWC, with 1, 3 or 4 channels"
+        "picture: that needs float or uint8, as NCHW or NHWC, with 1, 3 or 4 channels"
     )
 
 
-def _decode(path: Path, mode: str, height: int | None, width: int | None) -> Array:
+def _resized(picture: "Image", height: int | None, width: int | None) -> Array:
     """HWC pixels. A side that is None follows from the other."""
-    try:
-        from PIL import Image, ImageOps, UnidentifiedImageError
-    except ImportError:
-        raise sampan.InputError(f"reading \"{path}\" as a picture needs Pillow: pip install 'sampan[images]'") from None
-    with path.open("rb") as file:
-        try:
-            picture = ImageOps.exif_transpose(Image.open(file))
-            if picture.mode.startswith("I;16"):  # which `convert` would clip
-                picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-            picture = picture.convert(mode)
-        except UnidentifiedImageError:
-            raise sampan.InputError(f'"{path}" is not a picture, nor named .npy or .npz') from None
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            raise sampan.InputError(f'"{path}" cannot be read as a picture: {error}') from None
+    from PIL.Image import Resampling
+
     factor = height / picture.height if height else width / picture.width if width else 1
     size = (width or max(1, round(picture.width * factor)), height or max(1, round(picture.height * factor)))
-    return np.atleast_3d(np.asarray(picture.resize(size, Image.Resampling.BILINEAR)))
+    return np.atleast_3d(np.asarray(picture.resize(size, Resampling.BILINEAR)))
+
+
+def _normalised(pixels: Array, wanted: sampan.TensorInfo, arguments: argparse.Namespace) -> Array:
+    channels = pixels.shape[-1]
+    for option in ("mean", "scale"):
+        if (count := len(getattr(arguments, option))) not in (1, channels):
+            raise sampan.InputError(f'--{option} has {count} numbers, but "{wanted.name}" has {channels} channel(s)')
+    return (pixels - np.array(arguments.mean, np.float32)) * np.array(arguments.scale, np.float32)
 
 
 def _numbers(text: str) -> list[float]:

@@ -11,6 +11,7 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ import numpy as np
 
 import sampan
 from sampan._arrays import Array
+from sampan._files import replacing
 from sampan._text import type_text
 from sampan.cli._folding import add_folding_arguments, folding_options
 from sampan.cli._inputs import add_input_arguments, gather_inputs
@@ -44,8 +46,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> Report:
-    if arguments.trace:
-        arguments.trace.touch()  # a bad path should not cost a whole measurement
+    # Opened first, since a bad path should not cost a whole measurement.
+    with replacing(arguments.trace) if arguments.trace else nullcontext() as trace:
+        data, profile = _measure(arguments)
+        if trace:
+            trace.write(json_text(_chrome_trace(profile)).encode())
+    return Report(data, _summary_lines(data) + _op_lines(data["ops"], arguments.top))
+
+
+def _measure(arguments: argparse.Namespace) -> tuple[dict[str, Any], Profile]:
     before = _memory("VmRSS")
     start = time.perf_counter()
     model = load_model(arguments, **folding_options(arguments))
@@ -61,8 +70,6 @@ def main(arguments: argparse.Namespace) -> Report:
         for done in range(count := min(_MOST_PROFILED_RUNS, math.ceil(len(samples) / 3))):
             progress.show(f"profiling: run {done + 1} of {count}")
             profiles.append(model.profile(inputs))
-    if arguments.trace:
-        arguments.trace.write_text(json_text(_chrome_trace(profiles[-1])))
 
     latency = {name: float(np.percentile(samples, share)) for name, share in _PERCENTILES.items()}
     data = {
@@ -78,7 +85,7 @@ def main(arguments: argparse.Namespace) -> Report:
         "memory_bytes": {"before_load": before, "after_load": loaded, "peak": peak},
         "ops": _slowest_first(profiles),
     }
-    return Report(data, _summary_lines(data) + _op_lines(data["ops"], arguments.top))
+    return data, profiles[-1]
 
 
 def _memory(field: str) -> int:

@@ -1,8 +1,8 @@
 """Calibrate a float model for --precision int8.
 
-Each file in DIR is one sample: a .npy file or a picture for a model with one input, or a .npz file with an array for
-each input. The layers that do most harm stay in fp32 until the error is within the budget. The error is that of the
-worst output: the mean norm of its difference from fp32 over its mean norm. The model's own files are never changed.
+Each file in DIR, or page of one, is a sample: a .npy file or a picture for a model with one input, or a .npz file with
+an array for each input. The layers that do most harm stay in fp32 until the error is within the budget. The error is
+that of the worst output: the mean norm of its difference from fp32 over its mean norm. The model's files never change.
 
 examples:
   sampan quantize MODEL --data samples
@@ -14,13 +14,12 @@ from pathlib import Path
 
 import sampan
 from sampan._arrays import Array
-from sampan.cli._inputs import read_files
+from sampan._files import PICTURE_SUFFIXES
+from sampan.cli._inputs import ARRAY_SUFFIXES, read_files
 from sampan.cli._options import add_model_arguments, positive_float, positive_int
-from sampan.cli._pictures import add_picture_arguments
+from sampan.cli._pictures import add_picture_arguments, read_pages
 from sampan.cli._report import Progress, Report, table
 from sampan.quantization import DEFAULT_BUDGET, LayerReport, Quantization
-
-_SUFFIXES = (".npy", ".npz", ".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,12 +48,20 @@ def _read_samples(arguments: argparse.Namespace) -> dict[str, dict[str, Array]]:
             f'"{arguments.data}" holds no samples; put .npy, .npz or picture files there, one for each run of the model'
         )
     wanted = sampan.load(arguments.model, device="reference", optimize=False, parameters=arguments.parameters).inputs
-    # An absolute path cannot be taken for NAME=FILE.
-    return {file.name: read_files([str(file.absolute())], wanted, arguments) for file in files}
+    samples = {}
+    for file in files:
+        if file.suffix.lower() in ARRAY_SUFFIXES or not wanted:
+            # An absolute path cannot be taken for NAME=FILE.
+            samples[file.name] = read_files([str(file.absolute())], wanted, arguments)
+            continue
+        for number, page in enumerate(read_pages(file, wanted[0], arguments), 1):
+            samples[file.name if number == 1 else f"{file.name}/page {number}"] = {wanted[0].name: page}
+    return samples
 
 
 def _is_sample(file: Path) -> bool:
-    return file.suffix.lower() in _SUFFIXES and not file.name.startswith(".") and not file.is_dir()
+    is_known = file.suffix.lower() in (*ARRAY_SUFFIXES, *PICTURE_SUFFIXES)
+    return is_known and not file.name.startswith(".") and not file.is_dir()
 
 
 def _lines(result: Quantization, arguments: argparse.Namespace) -> list[str]:

@@ -1,12 +1,13 @@
 """Writing the calibration file. The native layer reads it."""
 
 import json
-import os
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from sampan._files import replacing
 from sampan.errors import InputError
 
 _VERSION = 1
@@ -20,39 +21,19 @@ def calibration_text(weights: str, layers: Iterable[Mapping[str, Any]], notes: M
     return "\n".join(["{", *lines, '  "layers": [', entries, "  ]", "}", ""])
 
 
-class Draft:
-    """A hidden file beside `target`, which takes its place only when it is complete."""
-
-    def __init__(self, target: Path) -> None:
-        if target.is_dir():
-            raise InputError(f'"{target}" is a folder; give the name of a file for the calibration')
-        self.path = target.with_name(f".sampan-{os.urandom(8).hex()}.partial")
-        self._target = target
-
-    def __enter__(self) -> "Draft":
-        with self._explaining():
-            self.path.touch(exist_ok=False)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.path.unlink(missing_ok=True)
-
-    def write(self, text: str) -> None:
-        with self._explaining():
-            self.path.write_text(text, encoding="ascii")
-
-    def publish(self) -> None:
-        with self._explaining():
-            with self.path.open("rb") as file:
-                os.fsync(file.fileno())
-            self.path.replace(self._target)
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(
-                f'cannot write "{self._target}": {error.strerror}; choose another file with `output`, and give it as '
-                "`calibration` when you load the model"
-            ) from None
+@contextmanager
+def draft_of(target: Path) -> Iterator[Path]:
+    """A scratch file for the trials. What it holds at the end replaces `target`, unless there was an exception."""
+    if target.is_dir():
+        raise InputError(f'"{target}" is a folder; give the name of a file for the calibration')
+    try:
+        with replacing(target) as file, tempfile.TemporaryDirectory(prefix="sampan-") as scratch:
+            yield (draft := Path(scratch, "int8.json"))
+            file.write(draft.read_bytes())
+    except OSError as error:
+        if error.filename != str(target):
+            raise
+        raise InputError(
+            f'cannot write "{target}": {error.strerror}; choose another file with `output`, and give it as '
+            "`calibration` when you load the model"
+        ) from None

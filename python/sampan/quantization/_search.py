@@ -18,7 +18,7 @@ from sampan._sources import PathLike, local_paths
 from sampan.errors import InputError
 from sampan.model import Inputs, Model, load, load_options
 from sampan.quantization._errors import Outputs, relative_error
-from sampan.quantization._file import Draft, calibration_text
+from sampan.quantization._file import calibration_text, draft_of
 from sampan.quantization._grids import Statistics, calibrate
 from sampan.quantization._layers import Layer, Source, gains, merged_by_rules, shares_of_work
 
@@ -91,7 +91,7 @@ def quantize(
     # JSON cannot hold a name that is not UTF-8.
     layers = [Layer(each[0].decode(), *each[1:]) for each in described if _is_text(each[0])]
 
-    with Draft(target) as draft:
+    with draft_of(target) as draft:
         load_as = partial(load, program, threads=threads, parameters=weights)
         fp32 = load_as()
         named = _named(samples)
@@ -106,8 +106,8 @@ def quantize(
         entries = _entries(gaining, statistics)
 
         def load_int8(names: Iterable[str], **notes: Any) -> Model:
-            draft.write(calibration_text(checksum, [entries[name] for name in entries if name in names], notes))
-            return load_as(precision="int8", calibration=draft.path)
+            draft.write_text(calibration_text(checksum, [entries[name] for name in entries if name in names], notes))
+            return load_as(precision="int8", calibration=draft)
 
         def measure(names: Sequence[str], count: int = len(tests)) -> float:
             model = load_int8(names)
@@ -122,7 +122,6 @@ def quantize(
         int8 = load_int8(chosen, sampan=_core.version(), samples=len(named), budget=budget, error=round(reached, 6))
         progress("timing")
         seconds = _seconds_per_sample([fp32, int8], tests[:_MOST_FOR_TIMING])
-        draft.publish()
     reports = [LayerReport(name, name in chosen, share, harms.get(name)) for name, share in shares.items()]
     return Quantization(target, reports, reached, len(calibrating), len(tests), bool(held_out), *seconds)
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from sampan._files import write_file
 from sampan.testing._legacy_format import DTYPE_CODES, Attribute, Op, program_file, record, tensor_variable
 
 __all__ = ["DTYPE_CODES", "Attribute", "Op", "Program", "Slots", "record"]
@@ -101,9 +102,9 @@ class Program:
         path = Path(folder)
         path.mkdir(parents=True, exist_ok=True)
         program, parameters = self.serialize()
-        (path / f"{prefix}.pdmodel").write_bytes(program)
+        write_file(path / f"{prefix}.pdmodel", program)
         if self.weights:
-            (path / f"{prefix}.pdiparams").write_bytes(parameters)
+            write_file(path / f"{prefix}.pdiparams", parameters)
         return path
 
     def _variable(self, name: str) -> bytes:

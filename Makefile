@@ -54,7 +54,7 @@ dist: tools .venv/dist.installed
 # PP-OCRv4 in int8 and bfloat16 against fp32. It fails if they are not accurate enough.
 accuracy: module .venv/test.installed
 	scripts/install-packages fonts-dejavu-core fonts-liberation
-	$(PYTHON) -m bench.accuracy $(ARGS)
+	$(PYTHON) -m bench accuracy $(ARGS)
 
 lint: tools build/cuda/build.ninja .venv/lint.installed build/peers .venv/vendor-plugins.done
 	scripts/install-packages clang-format-$(LLVM) clang-tidy-$(LLVM)
@@ -77,11 +77,11 @@ bench: module .venv/bench.installed
 
 bench-int8: module .venv/bench.installed
 	scripts/install-packages fonts-dejavu-core libgomp1
-	$(PYTHON) -m bench.int8 $(ARGS)
+	$(PYTHON) -m bench int8 $(ARGS)
 
 bench-page: module .venv/test.installed
 	scripts/install-packages fonts-dejavu-core libgomp1
-	$(PYTHON) -m bench.page $(ARGS)
+	$(PYTHON) -m bench page $(ARGS)
 
 # The matmul benchmark's peers come from conda-forge, since Debian's oneDNN is too old.
 build/peers:
@@ -90,7 +90,7 @@ build/peers:
 bench-matmul: module .venv/test.installed build/peers
 	cmake --preset dev -DSAMPAN_BENCH_PEERS=$(CURDIR)/build/peers >/dev/null
 	cmake --build build/dev --target matmul_bench
-	$(PYTHON) -m bench.matmul build/dev/bench/matmul/matmul_bench $(ARGS)
+	$(PYTHON) -m bench matmul build/dev/bench/matmul/matmul_bench $(ARGS)
 
 # Builds the Python module in place. .venv imports it from python/.
 module: tools .venv/build.installed

@@ -1,73 +1,51 @@
-"""Races Sampan against OpenVINO, ONNX Runtime and Paddle.
+"""Sampan's benchmarks. Without a command, it is `race`.
 
-Each engine has a process of its own, and only one runs at a time. Whole outputs are compared before anything is
-timed. A time is the best of the rounds' medians. The exit status is 1 if Sampan gave a wrong output.
+A command is a module of `bench.commands` that is named below. Its docstring is its help, `add_arguments(parser)`
+declares its arguments, and `main(arguments)` prints its tables and may return an exit status.
 """
 
 import argparse
-import json
+import importlib
 import sys
-from dataclasses import asdict
-from pathlib import Path
 
-from sampan.cli._options import positive_int
+import sampan
 from testbed.cache import UnavailableError
 
-from .arguments import parser_listing_workloads
-from .chart import chart
-from .engines import ENGINES, SAMPAN
-from .machine import cpu_name, fma_peaks
-from .race import race
-from .report import report
-from .results import Result
-from .workloads import WORKLOADS
+from .worker import EngineError
+
+COMMANDS = [
+    "race",
+    "int8",
+    "accuracy",
+    "page",
+    "profile",
+    "scaling",
+    "loading",
+    "imports",
+    "matmul",
+    "gpu",
+]
 
 
-def parse_arguments() -> argparse.Namespace:
-    parser = parser_listing_workloads("python -m bench", __doc__)
-    add = parser.add_argument
-    add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="NAME", help="default: all")
-    add("--engines", nargs="+", choices=ENGINES, default=list(ENGINES), help="default: all")
-    add("--threads", nargs="+", type=positive_int, default=[1, 2], metavar="N", help="default: 1 2")
-    add("--rounds", type=positive_int, default=5, metavar="N", help="default: 5")
-    add("--json", type=Path, metavar="FILE", help="also write every measurement to this file")
-    add("--chart", type=Path, metavar="FILE", help="also draw the speeds in this SVG file")
-    arguments = parser.parse_args()
-    for file in (arguments.json, arguments.chart):
-        if file and not file.parent.is_dir():  # better now than after the race
-            parser.error(f"no folder {file.parent} to write {file.name} in")
-    return arguments
-
-
-def main() -> int:
-    arguments = parse_arguments()
-    engines = [ENGINES[name] for name in arguments.engines]
+def main(words: list[str]) -> int:
+    raw = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser("python -m bench", description=__doc__.partition("\n")[0])
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
+    for name in COMMANDS:
+        module = importlib.import_module(f"bench.commands.{name}")
+        about = module.__doc__ or ""
+        summary = about.partition("\n")[0].replace("%", "%%")
+        command = commands.add_parser(name, help=summary, description=about, formatter_class=raw)
+        command.set_defaults(main=module.main)
+        module.add_arguments(command)
+    has_command = words and (not words[0].startswith("-") or words[0] in ("-h", "--help"))
+    arguments = parser.parse_args(words if has_command else ["race", *words])
     try:
-        peaks = fma_peaks(arguments.threads)
-    except UnavailableError as error:
-        print(f"The FMA peak is unknown: {error}", file=sys.stderr)
-        peaks = {}
-
-    results: list[Result] = []
-    for name in arguments.workloads:
-        for threads in arguments.threads:
-            print(f"racing {name}, threads: {threads}", file=sys.stderr)
-            results.append(race(WORKLOADS[name], engines, threads, arguments.rounds))
-
-    versions = {f"{name} {m.version}".strip() for result in results for name, m in result.measurements.items()}
-    print(f"{cpu_name()}; {', '.join(sorted(versions))}")
-    print("A ratio is a peer's figure divided by Sampan's: above 1, Sampan is ahead.")
-    for threads in arguments.threads:
-        print(f"\n## Threads: {threads}\n")
-        print(report([r for r in results if r.threads == threads], arguments.engines, peaks.get(threads)))
-
-    if arguments.json:
-        record = {"cpu": cpu_name(), "fma_peak_gflops": peaks, "results": [asdict(result) for result in results]}
-        arguments.json.write_text(json.dumps(record, indent=2) + "\n")
-    if arguments.chart:
-        arguments.chart.write_text(chart(results))
-    return int(any(f.engine == SAMPAN and f.wrong_output for result in results for f in result.failures))
+        return int(arguments.main(arguments) or 0)
+    except (OSError, UnavailableError, EngineError, sampan.Error) as error:
+        print(f"{parser.prog} {arguments.command}: {error}", file=sys.stderr)
+        return 1
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

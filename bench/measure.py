@@ -1,7 +1,6 @@
 """The measurements that an engine's own process takes."""
 
 import importlib
-import re
 import statistics
 import time
 from contextlib import suppress
@@ -9,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+
+from sampan._measuring import memory_status, timings
 
 from .engines import Engine
 from .workloads import Arrays
@@ -31,16 +32,16 @@ class Trial:
         _warm_page_cache(program)
         with suppress(OSError):  # some sandboxes refuse; the peak then includes the import's
             Path("/proc/self/clear_refs").write_text("5")
-        resident = _memory_status("VmRSS")
+        resident = memory_status("VmRSS")
 
         began = time.perf_counter()
         self._run, self._calls = engine.load(program, threads), calls
         self._run(calls[0])
         seconds = time.perf_counter() - began
 
-        self._time_pass()
-        self._time_pass()
-        return Start(getattr(module, "__version__", ""), seconds, _memory_status("VmHWM") - resident)
+        self._pass()
+        self._pass()
+        return Start(getattr(module, "__version__", ""), seconds, memory_status("VmHWM") - resident)
 
     def outputs(self) -> Arrays:
         """Every output of a pass, copied because an engine may reuse its buffers."""
@@ -49,21 +50,15 @@ class Trial:
     def time_round(self) -> float:
         """The median seconds of a pass."""
         self._run(self._calls[0])  # the engine before this one has emptied the caches
-        seconds: list[float] = []
-        deadline = time.perf_counter() + _ROUND_SECONDS
-        while not seconds or time.perf_counter() < deadline:
-            seconds.append(self._time_pass())
-        return statistics.median(seconds)
+        return statistics.median(timings(self._pass, seconds=_ROUND_SECONDS))
 
     def peak_memory(self) -> int:
         """The most bytes that the whole process has held since `start`."""
-        return _memory_status("VmHWM")
+        return memory_status("VmHWM")
 
-    def _time_pass(self) -> float:
-        began = time.perf_counter()
+    def _pass(self) -> None:
         for inputs in self._calls:
             self._run(inputs)
-        return time.perf_counter() - began
 
 
 def _warm_page_cache(program: Path) -> None:
@@ -72,8 +67,3 @@ def _warm_page_cache(program: Path) -> None:
         with path.open("rb") as file:
             while file.read(1 << 16):
                 pass
-
-
-def _memory_status(field: str) -> int:
-    [kibibytes] = re.findall(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text())
-    return int(kibibytes) * 1024

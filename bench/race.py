@@ -1,9 +1,12 @@
 """Races engines on one workload: start each, check their outputs, then time them in turn."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 
+from sampan._measuring import in_turns
 from testbed.cache import UnavailableError
 from testbed.models import Format
 
@@ -18,7 +21,7 @@ from .workloads import Arrays, Workload
 _ORACLES = ("paddle", "onnxruntime", "openvino")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Entrant:
     """An engine that has run the workload from one of the model's formats."""
 
@@ -27,11 +30,11 @@ class _Entrant:
     worker: Worker
     start: Start
     outputs: Arrays
-    round_seconds: list[float] = field(default_factory=list)
+    has_failed: bool = False
 
-    def measurement(self) -> Measurement:
+    def measurement(self, round_seconds: list[float]) -> Measurement:
         start = self.start
-        return Measurement(start.version, self.model_format, self.round_seconds, start.seconds, start.memory_bytes)
+        return Measurement(start.version, self.model_format, round_seconds, start.seconds, start.memory_bytes)
 
 
 def race(workload: Workload, engines: Sequence[Engine], threads: int, rounds: int) -> Result:
@@ -41,12 +44,11 @@ def race(workload: Workload, engines: Sequence[Engine], threads: int, rounds: in
         oracle = next((entrant for name in _ORACLES for entrant in entrants if entrant.engine == name), None)
         if oracle is not None:
             entrants = _agreeing(entrants, oracle, failures)
-        for _ in range(rounds):
-            entrants = _time_round(entrants, failures)
+        times = in_turns({each: partial(_time_round, each, failures) for each in entrants}, rounds)
 
     # Slowest first, so that an engine which entered twice keeps its faster format.
-    entrants.sort(key=lambda entrant: entrant.measurement().seconds, reverse=True)
-    measurements = {entrant.engine: entrant.measurement() for entrant in entrants}
+    finished = sorted((each for each in entrants if not each.has_failed), key=lambda each: -min(times[each]))
+    measurements = {each.engine: each.measurement(times[each]) for each in finished}
     return Result(workload.name, threads, workload.gflop, oracle.engine if oracle else None, measurements, failures)
 
 
@@ -81,13 +83,10 @@ def _agreeing(entrants: list[_Entrant], oracle: _Entrant, failures: list[Failure
     return agreeing
 
 
-def _time_round(entrants: list[_Entrant], failures: list[Failure]) -> list[_Entrant]:
-    """Times each entrant once, and returns those still running in the next round's order."""
-    running = []
-    for entrant in entrants:
-        try:
-            entrant.round_seconds.append(entrant.worker.call(Trial.time_round))
-            running.append(entrant)
-        except EngineError as error:
-            failures.append(Failure(entrant.engine, entrant.model_format, str(error)))
-    return running[1:] + running[:1]
+def _time_round(entrant: _Entrant, failures: list[Failure]) -> float:
+    try:
+        return math.nan if entrant.has_failed else entrant.worker.call(Trial.time_round)
+    except EngineError as error:
+        failures.append(Failure(entrant.engine, entrant.model_format, str(error)))
+        entrant.has_failed = True
+        return math.nan

@@ -3,12 +3,18 @@
 import multiprocessing
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from .engines import NO_TELEMETRY
+from sampan._measuring import in_turns
+
+from .engines import NO_TELEMETRY, Engine
 from .measure import Trial
+from .workloads import Arrays
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -53,6 +59,22 @@ class Worker:
     def _signal(self, number: signal.Signals) -> None:
         if self._process.pid is not None and self._process.is_alive():
             os.kill(self._process.pid, number)
+
+
+@contextmanager
+def started(
+    entrants: Mapping[str, tuple[Engine, Path]], threads: int, calls: list[Arrays]
+) -> Iterator[dict[str, Worker]]:
+    """For each engine and program, a worker that has loaded it and run the calls."""
+    with ExitStack() as stack:
+        workers = {name: stack.enter_context(closing(Worker())) for name in entrants}
+        for name, (engine, program) in entrants.items():
+            workers[name].call(Trial.start, engine, program, threads, calls)
+        yield workers
+
+
+def time_rounds(workers: Mapping[str, Worker], rounds: int) -> dict[str, list[float]]:
+    return in_turns({name: partial(worker.call, Trial.time_round) for name, worker in workers.items()}, rounds)
 
 
 def _serve(connection: Connection) -> None:

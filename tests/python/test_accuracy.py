@@ -1,8 +1,8 @@
-"""A small run of `python -m bench.accuracy`, and its measures."""
+"""A small run of `python -m bench accuracy`, and its measures."""
 
 import numpy as np
 
-from bench import accuracy
+from bench.commands import accuracy
 from testbed import ocr
 
 

@@ -13,7 +13,7 @@ from bench.agreement import disagreement
 from bench.chart import chart
 from bench.engines import ENGINES, Engine
 from bench.measure import Trial
-from bench.profile import median_steps, totals_by_kind
+from bench.commands.profile import median_steps, totals_by_kind
 from bench.race import race
 from bench.report import report
 from bench.results import Failure, Measurement, Result, geometric_mean

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from bench.int8 import ENTRANTS, Standing, is_as_accurate_as_peers, report
+from bench.commands.int8 import ENTRANTS, Standing, is_as_accurate_as_peers, report
 
 
 def standings(errors=(0.1,) * 5):

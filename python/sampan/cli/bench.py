@@ -10,7 +10,7 @@ import math
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 
 import sampan
-from sampan._arrays import Array
 from sampan._files import replacing
+from sampan._measuring import memory_status, seconds_of, timings
 from sampan._text import type_text
 from sampan.cli._folding import add_folding_arguments, folding_options
 from sampan.cli._inputs import add_input_arguments, gather_inputs
@@ -55,17 +55,17 @@ def main(arguments: argparse.Namespace) -> Report:
 
 
 def _measure(arguments: argparse.Namespace) -> tuple[dict[str, Any], Profile]:
-    before = _memory("VmRSS")
+    before = memory_status("VmRSS")
     start = time.perf_counter()
     model = load_model(arguments, **folding_options(arguments))
     load_ms = (time.perf_counter() - start) * 1e3
-    loaded = _memory("VmRSS")
+    loaded = memory_status("VmRSS")
     inputs = gather_inputs(model.inputs, arguments)
 
     with Progress() as progress:
-        first_ms = _timed_run(model, inputs)
-        samples = _timed_runs(model, inputs, arguments, progress)
-        peak = _memory("VmHWM")
+        first_ms = seconds_of(model.run, inputs) * 1e3
+        samples = _timed_runs(lambda: model.run(inputs), arguments, progress)
+        peak = memory_status("VmHWM")
         profiles = []
         for done in range(count := min(_MOST_PROFILED_RUNS, math.ceil(len(samples) / 3))):
             progress.show(f"profiling: run {done + 1} of {count}")
@@ -88,25 +88,13 @@ def _measure(arguments: argparse.Namespace) -> tuple[dict[str, Any], Profile]:
     return data, profiles[-1]
 
 
-def _memory(field: str) -> int:
-    lines = Path("/proc/self/status").read_text(errors="replace").splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(f"{field}:"))
-
-
-def _timed_run(model: sampan.Model, inputs: Mapping[str, Array]) -> float:
-    start = time.perf_counter()
-    model.run(inputs)
-    return (time.perf_counter() - start) * 1e3
-
-
-def _timed_runs(
-    model: sampan.Model, inputs: Mapping[str, Array], arguments: argparse.Namespace, progress: Progress
-) -> list[float]:
-    least_runs, end = (arguments.runs, 0) if arguments.runs else (_LEAST_RUNS, time.monotonic() + arguments.seconds)
+def _timed_runs(run: Callable[[], object], arguments: argparse.Namespace, progress: Progress) -> list[float]:
+    least, seconds = (arguments.runs, 0) if arguments.runs else (_LEAST_RUNS, arguments.seconds)
     samples: list[float] = []
-    while len(samples) < least_runs or time.monotonic() < end:
-        samples.append(_timed_run(model, inputs))
-        left = max((least_runs - len(samples)) * samples[-1] / 1e3, end - time.monotonic())
+    for last in timings(run, least, seconds):
+        samples.append(last * 1e3)
+        seconds -= last
+        left = max((least - len(samples)) * last, seconds, 0)
         progress.show(f"timing: run {len(samples)} took {samples[-1]:.2f} ms; about {left:.0f} s left")
     return samples
 

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
@@ -13,6 +12,7 @@ import numpy as np
 
 from sampan import _core
 from sampan._arrays import Array
+from sampan._measuring import in_turns, seconds_of
 from sampan._options import native_options
 from sampan._sources import PathLike, local_paths
 from sampan.errors import InputError
@@ -215,11 +215,8 @@ def _choose(
 def _seconds_per_sample(models: Sequence[Model], samples: Sequence[Inputs]) -> tuple[float, float]:
     """The best of three turns for each of two models."""
 
-    def seconds(model: Model, sample: Inputs) -> float:
-        start = time.perf_counter()
-        model.run(sample)
-        return time.perf_counter() - start
+    def each_sample(model: Model) -> Callable[[], float]:
+        return lambda: sum(seconds_of(model.run, sample) for sample in samples) / len(samples)
 
-    turns = np.array([[[seconds(model, sample) for sample in samples] for model in models] for _ in range(3)])
-    first, second = turns.min(axis=0).mean(axis=1)
-    return float(first), float(second)
+    first, second = map(min, in_turns({model: each_sample(model) for model in models}, 3).values())
+    return first, second

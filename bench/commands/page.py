@@ -5,7 +5,6 @@ import importlib
 import statistics
 import sys
 import sysconfig
-from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
@@ -13,14 +12,14 @@ import numpy as np
 from PIL import Image
 
 from sampan._table import format_table
-from sampan.cli._options import positive_int
+from sampan.pictures import read_picture
 from testbed import clients, models, pictures
-from testbed.cache import UnavailableError
 
-from .engines import SAMPAN, Engine, Run
-from .machine import cpu_name
-from .measure import Trial
-from .worker import EngineError, Worker
+from ..arguments import add_count
+from ..engines import SAMPAN, Engine, Run
+from ..machine import cpu_name
+from ..measure import Trial
+from ..worker import started, time_rounds
 
 
 def _load_client(engine: str, packages: Path, program: Path, threads: int) -> Run:
@@ -38,18 +37,12 @@ def compare(page: Image.Image, threads: int, rounds: int) -> list[str]:
     """A row of the table. Each engine has a process of its own, which is stopped while the other runs."""
     packages = clients.packages_of(clients.rapidocr_python())
     calls = [[np.ascontiguousarray(np.asarray(page.convert("RGB"))[..., ::-1])]]
-    with ExitStack() as stack:
-        workers = {name: stack.enter_context(closing(Worker())) for name in (SAMPAN, "paddle")}
-        for name, worker in workers.items():
-            engine = Engine(name, partial(_load_client, name, packages), reads=("legacy",))
-            worker.call(Trial.start, engine, models.DET["legacy"](), threads, calls)
+    engines = (Engine(name, partial(_load_client, name, packages), reads=()) for name in (SAMPAN, "paddle"))
+    with started({engine.name: (engine, models.DET["legacy"]()) for engine in engines}, threads, calls) as workers:
         ours, theirs = (worker.call(Trial.outputs)[0].tolist() for worker in workers.values())
         if ours != theirs:
             sys.exit(f"Sampan read {ours}, but Paddle read {theirs}")
-        seconds: dict[str, list[float]] = {name: [] for name in workers}
-        for turn in range(rounds):
-            for name in sorted(workers, reverse=turn % 2 == 1):
-                seconds[name].append(workers[name].call(Trial.time_round))
+        seconds = time_rounds(workers, rounds)
         our_peak, their_peak = (worker.call(Trial.peak_memory) / 2**20 for worker in workers.values())
     our_time, their_time = (statistics.median(times) * 1e3 for times in seconds.values())
     speed = f"{our_time:.0f}", f"{their_time:.0f}", f"{their_time / our_time:.2f}"
@@ -57,20 +50,14 @@ def compare(page: Image.Image, threads: int, rounds: int) -> list[str]:
     return [str(threads), str(len(ours)), *speed, *memory]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.page", description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--picture", type=Path, help="default: a rendered page of 18 lines, 736 by 832")
-    parser.add_argument("--threads", type=positive_int, nargs="+", default=[1, 2], help="default: %(default)s")
-    parser.add_argument("--rounds", type=positive_int, default=5, help="default: %(default)s")
-    arguments = parser.parse_args()
-    try:
-        page = pictures.page(832, 736) if arguments.picture is None else Image.open(arguments.picture)
-        rows = [compare(page, threads, arguments.rounds) for threads in arguments.threads]
-    except (OSError, UnavailableError, EngineError) as error:
-        sys.exit(f"{parser.prog}: {error}")
+    add_count(parser, "--threads", [1, 2])
+    add_count(parser, "--rounds", 5)
+
+
+def main(arguments: argparse.Namespace) -> None:
+    page = pictures.page(832, 736) if arguments.picture is None else read_picture(arguments.picture)
+    rows = [compare(page, threads, arguments.rounds) for threads in arguments.threads]
     header = ["Threads", "Lines", "Sampan ms", "Paddle ms", "Speed-up", "Sampan peak MiB", "Paddle peak MiB", "Share"]
     print(f"{cpu_name()}, a page of {page.width} by {page.height}\n\n{format_table(header, rows, text_columns=())}")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,18 +1,16 @@
 """Shows where Sampan spends a workload's time: kernel by kernel, then in total for each kind of kernel."""
 
+import argparse
 import statistics
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import sampan
 from sampan._table import format_table
-from sampan.cli._options import positive_int
-from testbed.cache import UnavailableError
 
-from .arguments import parser_listing_workloads
-from .workloads import WORKLOADS, Arrays
+from ..arguments import add_count, list_workloads
+from ..workloads import WORKLOADS, Arrays
 
 
 @dataclass(frozen=True)
@@ -60,25 +58,18 @@ def format_steps(steps: Sequence[Step], total_seconds: float, last_title: str) -
     return format_table(["ms", "share", "GFLOP/s", "kernel", last_title], list(map(row, steps)), text_columns=(3, 4))
 
 
-def main() -> None:
-    parser = parser_listing_workloads("python -m bench.profile", __doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("workload", choices=WORKLOADS, metavar="WORKLOAD")
-    parser.add_argument("--threads", type=positive_int, default=1, metavar="N", help="default: 1")
-    parser.add_argument("--runs", type=positive_int, default=9, metavar="N", help="default: 9")
-    arguments = parser.parse_args()
+    list_workloads(parser)
+    add_count(parser, "--threads", 1)
+    add_count(parser, "--runs", 9)
 
+
+def main(arguments: argparse.Namespace) -> None:
     workload = WORKLOADS[arguments.workload]
-    try:
-        model = sampan.load(workload.original_program(), threads=arguments.threads)
-        steps = median_steps(model, workload.calls(), arguments.runs)
-    except (sampan.Error, UnavailableError) as error:
-        sys.exit(f"{workload.name}: {error}")
-
+    model = sampan.load(workload.original_program(), threads=arguments.threads)
+    steps = median_steps(model, workload.calls(), arguments.runs)
     totals = totals_by_kind(steps)
     print(f"{workload.description}; {sampan.isa()}, threads: {arguments.threads}\n")
     print(format_steps(steps, totals[-1].seconds, "op"), end="\n\n")
     print(format_steps(totals, totals[-1].seconds, "count"))
-
-
-if __name__ == "__main__":
-    main()

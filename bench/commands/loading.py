@@ -1,4 +1,4 @@
-"""Shows how the time to load a model and run it once grows with its number of ops: python -m bench.loading"""
+"""Shows how the time to load a model and run it once grows with its number of ops."""
 
 import argparse
 import time
@@ -8,8 +8,9 @@ import numpy as np
 
 import sampan
 from sampan._table import format_table
-from sampan.cli._options import positive_int
 from sampan.testing import Program
+
+from ..arguments import add_count
 
 _CHANNELS = 8
 _WEIGHTS = np.full((_CHANNELS, _CHANNELS, 1, 1), 0.01, np.float32)
@@ -66,14 +67,12 @@ def _microseconds_per_op(build: Callable[[Program, str, int], str], ops: int) ->
     return f"{1e6 * (loaded - began) / ops:.0f} + {1e6 * (time.process_time() - loaded) / ops:.0f}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.loading", description=__doc__)
-    parser.add_argument("ops", nargs="*", type=positive_int, default=[3500, 35_000])
-    sizes = parser.parse_args().ops
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_count(parser, "--ops", [3500, 35_000])
+
+
+def main(arguments: argparse.Namespace) -> None:
+    sizes = arguments.ops
     rows = [[name, *(_microseconds_per_op(build, ops) for ops in sizes)] for name, build in _GRAPHS.items()]
     print("CPU microseconds for each op: loading + first run")
     print(format_table(["Graph", *(f"{ops:,} ops" for ops in sizes)], rows))
-
-
-if __name__ == "__main__":
-    main()

@@ -17,9 +17,9 @@ from scipy import ndimage
 
 import sampan
 from sampan._table import format_table
-from sampan.cli._options import positive_int
 from testbed import documents, models, ocr
-from testbed.cache import UnavailableError
+
+from ..arguments import add_count
 
 MOST_POINTS_LOST = 0.5
 LEAST_RECALL = 99
@@ -128,24 +128,17 @@ def _table(result: Result, measure: str) -> str:
     return format_table(["precision", measure, "change", "finite", "work in int8"], list(map(row, result.scores)))
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser("python -m bench.accuracy", description=__doc__)
-    parser.add_argument("--lines", type=positive_int, default=1000, metavar="N", help="default: 1000")
-    parser.add_argument("--pages", type=positive_int, default=50, metavar="N", help="default: 50")
-    arguments = parser.parse_args()
-    try:
-        rec = score_recogniser(arguments.lines)
-        print(f"rec: {arguments.lines} lines, {rec.total} characters\n\n{_table(rec, 'accuracy')}\n", flush=True)
-        det = score_detector(arguments.pages)
-        print(f"det: {arguments.pages} pages, {det.total} boxes\n\n{_table(det, 'recall')}")
-    except UnavailableError as error:
-        print(error, file=sys.stderr)
-        return 1
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_count(parser, "--lines", 1000)
+    add_count(parser, "--pages", 50)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    rec = score_recogniser(arguments.lines)
+    print(f"rec: {arguments.lines} lines, {rec.total} characters\n\n{_table(rec, 'accuracy')}\n", flush=True)
+    det = score_detector(arguments.pages)
+    print(f"det: {arguments.pages} pages, {det.total} boxes\n\n{_table(det, 'recall')}")
     failed = shortfalls(rec, rec.scores[0].percent - MOST_POINTS_LOST) + shortfalls(det, LEAST_RECALL)
     if failed:
         print(f"not accurate enough: {'; '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0
-
-
-if __name__ == "__main__":
-    sys.exit(main())

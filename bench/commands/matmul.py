@@ -1,4 +1,4 @@
-"""Print the matmul table. `make bench-matmul` builds the program that this runs."""
+"""Races matrix products against oneDNN and OpenBLAS. `make bench-matmul` builds the program that this runs."""
 
 import argparse
 import math
@@ -10,8 +10,11 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from subprocess import PIPE
 
-from bench.machine import cpu_name
+from sampan._measuring import in_turns
 from sampan._table import format_table
+
+from ..arguments import add_count
+from ..machine import cpu_name
 
 PEERS = ("onednn", "openblas")
 ENGINES = ("sampan", *PEERS)
@@ -41,6 +44,9 @@ class Engine:
         self.process.send_signal(signal.SIGSTOP)
         return answer
 
+    def time(self) -> float:
+        return float(self.ask("time\n"))
+
 
 def measure(program: Path, dtype: str, threads: int, rounds: int) -> Times:
     """The engines take turns every few milliseconds, so all meet the same noise. The median round counts."""
@@ -49,8 +55,8 @@ def measure(program: Path, dtype: str, threads: int, rounds: int) -> Times:
     try:
         while heading := {engine.ask("\n" if times else "") for engine in engines.values()}.pop():
             group, name, flops = heading.split("\t")
-            samples = [[float(engine.ask("time\n")) for engine in engines.values()] for _ in range(rounds)]
-            medians = zip(ENGINES, map(median, zip(*samples, strict=True)), strict=True)
+            samples = in_turns({name: engine.time for name, engine in engines.items()}, rounds)
+            medians = zip(samples, map(median, samples.values()), strict=True)
             times[group, name, int(flops)] = {engine: seconds for engine, seconds in medians if not math.isnan(seconds)}
     finally:
         for engine in engines.values():
@@ -80,19 +86,16 @@ def report(times: Times) -> str:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.matmul", description=__doc__)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("program", type=Path, help="the built matmul_bench")
     parser.add_argument("--dtypes", nargs="+", default=["float32", "float64", "bfloat16", "int8"])
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=11)
-    args = parser.parse_args()
+    add_count(parser, "--threads", [1, 2])
+    add_count(parser, "--rounds", 11)
+
+
+def main(arguments: argparse.Namespace) -> None:
     print(f"{cpu_name()}. A ratio is the faster peer's time divided by Sampan's.")
-    for dtype in args.dtypes:
-        for threads in args.threads:
+    for dtype in arguments.dtypes:
+        for threads in arguments.threads:
             print(f"\n{dtype}, {threads} thread(s)\n", flush=True)
-            print(report(measure(args.program, dtype, threads, args.rounds)), flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            print(report(measure(arguments.program, dtype, threads, arguments.rounds)), flush=True)

@@ -6,8 +6,8 @@ element; an error is the relative distance from the fp32 output. The exit status
 Sampan's error on a QDQ file is far above that of the more accurate peer.
 """
 
+import argparse
 import sys
-from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,16 +15,15 @@ from pathlib import Path
 import numpy as np
 
 from sampan._table import format_table
-from sampan.cli._options import positive_int
 from testbed.cache import UnavailableError
 from testbed.quantized import calibration_of_every_layer, onnx_to_qdq
 
-from .arguments import parser_listing_workloads
-from .engines import ENGINES, SAMPAN, Engine, Run
-from .machine import cpu_name
-from .measure import Trial
-from .worker import EngineError, Worker
-from .workloads import WORKLOADS, Arrays, Workload
+from ..arguments import add_count, add_workloads
+from ..engines import ENGINES, SAMPAN, Engine, Run
+from ..machine import cpu_name
+from ..measure import Trial
+from ..worker import EngineError, started, time_rounds
+from ..workloads import WORKLOADS, Arrays, Workload
 
 FP32, CALIBRATED, QDQ, ONNX_RUNTIME, OPENVINO = ENTRANTS = ("fp32", "calibrated", "QDQ", "ONNX Runtime", "OpenVINO")
 
@@ -63,15 +62,11 @@ def _entrants(workload: Workload, calls: list[Arrays]) -> dict[str, tuple[Engine
 
 def race(workload: Workload, threads: int, rounds: int) -> Standings:
     calls = workload.calls()
-    with ExitStack() as stack:
-        workers, outputs = {}, {}
-        for name, (engine, program) in _entrants(workload, calls).items():
-            workers[name] = stack.enter_context(closing(Worker()))
-            workers[name].call(Trial.start, engine, program, threads, calls)
-            outputs[name] = np.concatenate([output.ravel() for output in workers[name].call(Trial.outputs)])
-        times = [{name: worker.call(Trial.time_round) for name, worker in workers.items()} for _ in range(rounds)]
+    with started(_entrants(workload, calls), threads, calls) as workers:
+        outputs = {name: np.concatenate(worker.call(Trial.outputs), axis=None) for name, worker in workers.items()}
+        times = time_rounds(workers, rounds)
     errors = {name: np.linalg.norm(outputs[name] - outputs[FP32]) / np.linalg.norm(outputs[FP32]) for name in outputs}
-    return {name: Standing(min(each[name] for each in times), float(errors[name])) for name in workers}
+    return {name: Standing(min(times[name]), float(errors[name])) for name in workers}
 
 
 def is_as_accurate_as_peers(standings: Standings) -> bool:
@@ -95,15 +90,13 @@ def report(races: dict[str, Standings]) -> str:
     return "\n\n".join(tables)
 
 
-def main() -> int:
-    parser = parser_listing_workloads("python -m bench.int8", __doc__)
-    add = parser.add_argument
-    usual = ["encoder", "resnet50", "rec"]
-    add("--workloads", nargs="+", choices=WORKLOADS, default=usual, metavar="NAME", help=f"default: {' '.join(usual)}")
-    add("--threads", type=positive_int, default=1, metavar="N", help="default: 1")
-    add("--rounds", type=positive_int, default=3, metavar="N", help="default: 3")
-    arguments = parser.parse_args()
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_workloads(parser, ["encoder", "resnet50", "rec"])
+    add_count(parser, "--threads", 1)
+    add_count(parser, "--rounds", 3)
 
+
+def main(arguments: argparse.Namespace) -> int:
     races = {}
     for name in arguments.workloads:
         print(f"racing {name}", file=sys.stderr)
@@ -116,7 +109,3 @@ def main() -> int:
     if inaccurate:
         print(f"Sampan's error is far above its peers' on: {', '.join(inaccurate)}", file=sys.stderr)
     return int(bool(inaccurate) or len(races) < len(set(arguments.workloads)))
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -4,11 +4,11 @@ Outputs are compared with the cpu device's before anything is timed. A time is t
 host's clock. The exit status is 1 if Sampan failed or gave a wrong output.
 """
 
+import argparse
 import importlib.util
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,15 @@ from typing import Any
 import numpy as np
 
 import sampan
+from sampan._measuring import timings
 from sampan._table import format_table
 from testbed.cache import UnavailableError
 
 from ..agreement import disagreement
-from ..arguments import parser_listing_workloads
+from ..arguments import add_workloads
+from ..gpu.programs import first_available
+from ..gpu.runners import Runner, onnxruntime_runner, sampan_runner, torch_runner
 from ..workloads import WORKLOADS, Arrays, Workload
-from .programs import first_available
-from .runners import Runner, onnxruntime_runner, sampan_runner, torch_runner
 
 SAMPAN = "Sampan"
 _WARM_PASSES = 5
@@ -32,18 +33,13 @@ _SECONDS = 0.5
 
 
 def _milliseconds(run: Callable[[Any], object], calls: Sequence[Any]) -> str:
-    def time_pass() -> float:
-        began = time.perf_counter()
+    def one_pass() -> None:
         for inputs in calls:
             run(inputs)
-        return time.perf_counter() - began
 
     for _ in range(_WARM_PASSES):
-        time_pass()
-    seconds: list[float] = []
-    while len(seconds) < _LEAST_PASSES or sum(seconds) < _SECONDS:
-        seconds.append(time_pass())
-    return f"{statistics.median(seconds) * 1e3:.3f}"
+        one_pass()
+    return f"{statistics.median(timings(one_pass, _LEAST_PASSES, _SECONDS)) * 1e3:.3f}"
 
 
 def _entrants(
@@ -52,7 +48,7 @@ def _entrants(
     """The file that Sampan runs, and how to start each engine."""
     network = None
     if importlib.util.find_spec("torch") and importlib.util.find_spec("torchvision"):
-        from . import torch_networks
+        from ..gpu import torch_networks
 
         if workload.name in torch_networks.NETWORKS:
             program = scratch / f"{workload.name}.onnx"
@@ -62,9 +58,9 @@ def _entrants(
     onnx_file = workload.model["onnx"] if network is None else lambda: program
 
     def torch_peer() -> Runner:
-        from .torch_onnx import Interpreter
-
-        return torch_runner(Interpreter(onnx_file()) if network is None else network.cuda(), precision)
+        if network is None:
+            raise UnavailableError("it needs PyTorch, torchvision and a network of theirs")
+        return torch_runner(network.cuda(), precision)
 
     return program, {
         SAMPAN: lambda: sampan_runner(program, device, precision),
@@ -107,12 +103,12 @@ def race(workload: Workload, device: str, precision: str) -> tuple[list[list[str
     return rows, has_failed
 
 
-def main() -> int:
-    parser = parser_listing_workloads("python -m bench.gpu", __doc__)
-    add = parser.add_argument
-    add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), metavar="NAME", help="default: all")
-    add("--precision", choices=["fp32", "fp16", "bf16"], default="fp32", help="default: fp32, without TF32")
-    arguments = parser.parse_args()
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_workloads(parser)
+    parser.add_argument("--precision", choices=["fp32", "fp16", "bf16"], default="fp32", help="default: fp32, no TF32")
+
+
+def main(arguments: argparse.Namespace) -> int:
     card = next(device for device in sampan.devices() if device.name in ("cuda", "cuda:0"))
     if card.problem:
         print(card.problem, file=sys.stderr)
@@ -123,7 +119,3 @@ def main() -> int:
     print(f"{card.description}; {arguments.precision}\n")
     print(format_table(header, [row for rows, _ in results for row in rows], text_columns=(0, 1, 5)))
     return int(any(has_failed for _, has_failed in results))
-
-
-if __name__ == "__main__":
-    sys.exit(main())

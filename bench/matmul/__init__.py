@@ -1,1 +1,0 @@
-"""Matrix products beside oneDNN and OpenBLAS."""

@@ -15,6 +15,7 @@ from .worker import EngineError
 
 COMMANDS = [
     "race",
+    "builds",
     "int8",
     "accuracy",
     "page",

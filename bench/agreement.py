@@ -7,6 +7,14 @@ from .workloads import Arrays
 TOLERANCE = 1e-3  # absolute for outputs within [-1, 1], otherwise relative to the largest value
 
 
+def distance(outputs: Arrays, expected: Arrays) -> float:
+    """The norm of the difference over that of what is expected, for precisions in which no element agrees."""
+    if [array.shape for array in outputs] != [array.shape for array in expected]:
+        return np.inf
+    got, want = (np.concatenate(arrays, axis=None, dtype=np.float64) for arrays in (outputs, expected))
+    return float(np.linalg.norm(got - want) / np.linalg.norm(want))
+
+
 def disagreement(outputs: Arrays, expected: Arrays) -> str | None:
     """How the outputs differ from the expected ones, or None if every element agrees."""
     if len(outputs) != len(expected):

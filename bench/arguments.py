@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sampan.cli._options import positive_int
 
-from .workloads import WORKLOADS
+from .workloads import SUITE, WORKLOADS
 
 
 def add_count(parser: argparse.ArgumentParser, flag: str, default: int | list[int]) -> None:
@@ -16,7 +16,7 @@ def add_count(parser: argparse.ArgumentParser, flag: str, default: int | list[in
     )
 
 
-def add_workloads(parser: argparse.ArgumentParser, default: Sequence[str] = tuple(WORKLOADS)) -> None:
+def add_workloads(parser: argparse.ArgumentParser, default: Sequence[str] = tuple(SUITE)) -> None:
     about = f"default: {' '.join(default)}"
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=default, metavar="NAME", help=about)
     list_workloads(parser)

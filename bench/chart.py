@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from .engines import SAMPAN
+from .engines import SAMPAN, is_peer
 from .results import Result
 
-_COLOURS = {SAMPAN: "#c2410c", "openvino": "#334155", "onnxruntime": "#7c8ba1", "paddle": "#cbd5e1"}
+_COLOURS = {SAMPAN: "#c2410c", "openvino": "#334155", "onnxruntime": "#7c8ba1", "paddle": "#cbd5e1", "MNN": "#5b8c85"}
 _LABEL_WIDTH, _PANEL_WIDTH, _VALUE_WIDTH = 100, 330, 50
 _TOP, _BAR, _GAP = 64, 7, 10
 
@@ -35,8 +35,8 @@ def chart(results: Sequence[Result]) -> str:
 
 
 def _speeds(result: Result) -> dict[str, float]:
-    peers = [m.seconds for engine, m in result.measurements.items() if engine != SAMPAN]
-    return {engine: min(peers) / m.seconds for engine, m in result.measurements.items()} if peers else {}
+    peers = [m.seconds for engine, m in result.measurements.items() if is_peer(engine)]
+    return {name: min(peers) / m.seconds for name, m in result.measurements.items() if peers and name in _COLOURS}
 
 
 def _bars(result: Result, left: float, top: float, unit: float) -> Iterator[str]:

@@ -1,9 +1,15 @@
 """Each engine, set up for its best latency at fp32. An engine is imported only in the process that runs it."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from testbed.conversion import onnx_to_mnn
 from testbed.models import Format, Model
 
 from .workloads import Arrays
@@ -18,10 +24,13 @@ NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "CI": "true"}
 
 @dataclass(frozen=True)
 class Engine:
-    name: str  # also that of its Python module
+    name: str  # its first word is that of its Python module
     load: Callable[[Path, int], Run]  # from a program file and a thread count
     reads: tuple[Format, ...]
     tries_every_format: bool = False
+    convert: Callable[[Path], Path] = Path  # to a format of its own, which is not timed
+    is_exact: bool = True  # whether it computes in fp32, and so must agree element by element
+    packages: Path | None = None  # a folder in which its process looks for modules first
 
     def formats_for(self, model: Model) -> list[Format]:
         """The formats to race the model in: the most original one that the engine reads, or all that it reads."""
@@ -29,10 +38,20 @@ class Engine:
         return readable if self.tries_every_format else readable[:1]
 
 
-def _load_sampan(program: Path, threads: int) -> Run:
+def is_peer(engine: str) -> bool:
+    return not engine.startswith(SAMPAN)
+
+
+def sampan_in(precision: str, **options: Any) -> Engine:
+    is_exact = precision == "fp32"
+    load = partial(_load_sampan, precision=precision, **options)
+    return Engine(SAMPAN if is_exact else f"{SAMPAN} {precision}", load, ("legacy", "pir", "onnx"), is_exact=is_exact)
+
+
+def _load_sampan(program: Path, threads: int, **options: Any) -> Run:
     import sampan
 
-    run: Run = sampan.load(str(program), threads=threads).run
+    run: Run = sampan.load(str(program), threads=threads, **options).run
     return run
 
 
@@ -60,13 +79,35 @@ def _load_paddle(program: Path, threads: int) -> Run:
     return PaddleModel(program, threads, tuned=True).run
 
 
+def _load_mnn(program: Path, threads: int) -> Run:
+    from MNN import expr, nn
+
+    runtime = nn.create_runtime_manager([{"backend": 0, "precision": "high", "numThread": threads}])
+    names = json.loads(program.with_suffix(".json").read_text())
+    network = nn.load_module_from_file(str(program), *names, runtime_manager=runtime, rearrange=True)
+
+    def variable(array: Any) -> Any:
+        if array.dtype.kind == "i":  # it has no 64-bit integers
+            return expr.const(array.astype(np.int32), list(array.shape), expr.NCHW, expr.int)
+        return expr.const(array, list(array.shape), expr.NCHW)
+
+    held = [runtime]  # an array that `read` gives lives only as long as its variable
+
+    def run(inputs: Arrays) -> Arrays:
+        held[1:] = [expr.convert(output, expr.NCHW) for output in network.forward(list(map(variable, inputs)))]
+        return [output.read() for output in held[1:]]
+
+    return run
+
+
 ENGINES = {
     engine.name: engine
     for engine in (
-        Engine(SAMPAN, _load_sampan, reads=("legacy", "pir", "onnx")),
+        sampan_in("fp32"),
         # Its two readers build different graphs, and neither is always the faster.
         Engine("openvino", _load_openvino, reads=("legacy", "onnx"), tries_every_format=True),
         Engine("onnxruntime", _load_onnxruntime, reads=("onnx",)),
         Engine("paddle", _load_paddle, reads=("legacy", "pir")),
+        Engine("MNN", _load_mnn, reads=("onnx",), convert=onnx_to_mnn),
     )
 }

@@ -28,7 +28,7 @@ class Trial:
     """One model on one engine. A pass is all of the workload's calls."""
 
     def start(self, engine: Engine, program: Path, threads: int, calls: list[Arrays]) -> Start:
-        module = importlib.import_module(engine.name)
+        module = importlib.import_module(engine.name.split()[0])
         _warm_page_cache(program)
         with suppress(OSError):  # some sandboxes refuse; the peak then includes the import's
             Path("/proc/self/clear_refs").write_text("5")

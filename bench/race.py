@@ -10,7 +10,7 @@ from sampan._measuring import in_turns
 from testbed.cache import UnavailableError
 from testbed.models import Format
 
-from .agreement import disagreement
+from .agreement import disagreement, distance
 from .engines import Engine
 from .measure import Start, Trial
 from .results import Failure, Measurement, Result
@@ -30,11 +30,13 @@ class _Entrant:
     worker: Worker
     start: Start
     outputs: Arrays
+    is_exact: bool
     has_failed: bool = False
 
-    def measurement(self, round_seconds: list[float]) -> Measurement:
+    def measurement(self, round_seconds: list[float], exact: "_Entrant") -> Measurement:
         start = self.start
-        return Measurement(start.version, self.model_format, round_seconds, start.seconds, start.memory_bytes)
+        error = None if self.is_exact else distance(self.outputs, exact.outputs)
+        return Measurement(start.version, self.model_format, round_seconds, start.seconds, start.memory_bytes, error)
 
 
 def race(workload: Workload, engines: Sequence[Engine], threads: int, rounds: int) -> Result:
@@ -48,7 +50,7 @@ def race(workload: Workload, engines: Sequence[Engine], threads: int, rounds: in
 
     # Slowest first, so that an engine which entered twice keeps its faster format.
     finished = sorted((each for each in entrants if not each.has_failed), key=lambda each: -min(times[each]))
-    measurements = {each.engine: each.measurement(times[each]) for each in finished}
+    measurements = {each.engine: each.measurement(times[each], oracle or entrants[0]) for each in finished}
     return Result(workload.name, threads, workload.gflop, oracle.engine if oracle else None, measurements, failures)
 
 
@@ -63,10 +65,12 @@ def _start(
             failures.append(Failure(engine.name, None, f"does not read {' or '.join(workload.model)} files"))
         for model_format in formats:
             try:
-                program = workload.model[model_format]()
+                program = engine.convert(workload.model[model_format]())
                 worker = workers.enter_context(closing(Worker()))
                 start = worker.call(Trial.start, engine, program, threads, calls)
-                entrants.append(_Entrant(engine.name, model_format, worker, start, worker.call(Trial.outputs)))
+                entrants.append(
+                    _Entrant(engine.name, model_format, worker, start, worker.call(Trial.outputs), engine.is_exact)
+                )
             except (UnavailableError, EngineError) as error:
                 failures.append(Failure(engine.name, model_format, str(error)))
     return entrants
@@ -75,7 +79,7 @@ def _start(
 def _agreeing(entrants: list[_Entrant], oracle: _Entrant, failures: list[Failure]) -> list[_Entrant]:
     agreeing = []
     for entrant in entrants:
-        if difference := disagreement(entrant.outputs, oracle.outputs):
+        if entrant.is_exact and (difference := disagreement(entrant.outputs, oracle.outputs)):
             reason = f"disagrees with {oracle.engine}: {difference}"
             failures.append(Failure(entrant.engine, entrant.model_format, reason, wrong_output=True))
         else:

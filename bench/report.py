@@ -6,7 +6,7 @@ from functools import partial
 
 from sampan._table import format_table
 
-from .engines import SAMPAN
+from .engines import SAMPAN, is_peer
 from .results import Cost, Result, geometric_mean
 
 _REASON_LENGTH = 300
@@ -35,12 +35,19 @@ def report(results: Sequence[Result], engines: Sequence[str], peak_gflops: float
             *(_Column(f"vs {peer}", partial(Result.ratio, cost=cost, peer=peer), "{:.2f}x") for peer in ratios_to),
         ]
 
-    peers = [engine for engine in engines if engine != SAMPAN]
+    peers = [engine for engine in engines if is_peer(engine)]
     tables = {
         "Time, ms": costs(lambda m: m.seconds * 1e3, ratios_to=peers),
         "Load and first result, ms": costs(lambda m: m.cold_start_seconds * 1e3),
         "Peak memory added, MB": costs(lambda m: m.memory_bytes / 1e6),
     }
+    for narrow in (engine for engine in engines if engine != SAMPAN and not is_peer(engine)):
+        gain = partial(Result.ratio, cost=lambda m: m.seconds, of=narrow)
+        tables[f"Speed of {narrow}, and its outputs' distance from fp32"] = [
+            _Column("vs own fp32", partial(gain, peer=SAMPAN), "{:.2f}x"),
+            _Column("vs best peer", gain, "{:.2f}x"),
+            _Column("distance", partial(_error, narrow), "{:.3f}", has_mean=False),
+        ]
     if peak_gflops is not None:
         tables[f"Share of the FMA peak of {peak_gflops:.0f} GFLOP/s"] = [
             _Column(engine, partial(Result.share_of_peak, engine=engine, peak_gflops=peak_gflops), "{:.0%}")
@@ -50,6 +57,10 @@ def report(results: Sequence[Result], engines: Sequence[str], peak_gflops: float
     if notes := _notes(results):
         sections.append("\n".join(notes))
     return "\n\n".join(sections)
+
+
+def _error(engine: str, result: Result) -> float | None:
+    return result.measurements[engine].error if engine in result.measurements else None
 
 
 def _table(results: Sequence[Result], columns: Sequence[_Column]) -> str:

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from .engines import SAMPAN
+from .engines import SAMPAN, is_peer
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Measurement:
     round_seconds: list[float]  # each round's median
     cold_start_seconds: float
     memory_bytes: int
+    error: float | None = None  # in a narrow precision, the relative distance from fp32
 
     @property
     def seconds(self) -> float:
@@ -43,10 +44,10 @@ class Result:
     measurements: dict[str, Measurement]  # by engine
     failures: list[Failure]
 
-    def ratio(self, cost: Cost, peer: str | None = None) -> float | None:
+    def ratio(self, cost: Cost, peer: str | None = None, of: str = SAMPAN) -> float | None:
         """A peer's cost over Sampan's, by default the best peer's. None unless both sides ran."""
-        rivals = [cost(m) for name, m in self.measurements.items() if name != SAMPAN and peer in (None, name)]
-        ours = cost(self.measurements[SAMPAN]) if SAMPAN in self.measurements else 0
+        rivals = [cost(m) for name, m in self.measurements.items() if (name == peer if peer else is_peer(name))]
+        ours = cost(self.measurements[of]) if of in self.measurements else 0
         return min(rivals) / ours if rivals and ours > 0 and min(rivals) > 0 else None
 
     def share_of_peak(self, engine: str, peak_gflops: float | None) -> float | None:

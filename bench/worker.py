@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -27,11 +28,16 @@ class EngineError(Exception):
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, packages: Path | None = None) -> None:
         context = multiprocessing.get_context("spawn")  # a fork would share this process's memory and libraries
         self._connection, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end,))
-        self._process.start()
+        own_path = sys.path
+        sys.path = [str(packages), *own_path] if packages else own_path  # which a spawned process is given
+        try:
+            self._process.start()
+        finally:
+            sys.path = own_path
         far_end.close()
 
     def call(self, method: Callable[Concatenate[Trial, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
@@ -67,7 +73,9 @@ def started(
 ) -> Iterator[dict[str, Worker]]:
     """For each engine and program, a worker that has loaded it and run the calls."""
     with ExitStack() as stack:
-        workers = {name: stack.enter_context(closing(Worker())) for name in entrants}
+        workers = {
+            name: stack.enter_context(closing(Worker(engine.packages))) for name, (engine, _) in entrants.items()
+        }
         for name, (engine, program) in entrants.items():
             workers[name].call(Trial.start, engine, program, threads, calls)
         yield workers

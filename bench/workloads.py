@@ -1,4 +1,4 @@
-"""The speed suite: ten models with their inputs, all fp32."""
+"""The speed suite of ten workloads, and four more beside it. All the files are fp32."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,7 +47,16 @@ def _tokens() -> list[Arrays]:
     return [[np.random.default_rng(0).integers(1000, size=(1, 128), dtype=np.int64)]]
 
 
-WORKLOADS = {
+def _thumbnail() -> list[Arrays]:
+    return [[ocr.page_batch([pictures.page(896, 896).reduce(4)])]]
+
+
+def _sentence() -> list[Arrays]:
+    [[tokens]] = _tokens()
+    return [[tokens + 1000, np.ones_like(tokens), np.zeros_like(tokens)]]
+
+
+SUITE = {
     workload.name: workload
     for workload in (
         Workload("det", "PP-OCRv4 det, 1x3x640x960", models.DET, 6.9, _page),
@@ -66,5 +75,15 @@ WORKLOADS = {
         Workload("resnet50", "ResNet-50, 1x3x224x224", models.RESNET50, 8.2, _noise),
         Workload("mobilenetv3", "MobileNetV3 large, 1x3x224x224", models.MOBILENETV3, 0.43, _noise),
         Workload("encoder", "Encoder of 6 layers, 768 wide, 12 heads, 1x128 tokens", models.ENCODER, 11.2, _tokens),
+    )
+}
+
+WORKLOADS = SUITE | {
+    workload.name: workload
+    for workload in (
+        Workload("orientation", "PP-LCNet page orientation, 1x3x224x224", models.ORIENTATION, 0.31, _thumbnail),
+        Workload("slanet-onnx", "SLANet_plus as ONNX", {"onnx": models.SLANET["onnx"]}, 4.3, _table),
+        Workload("rec-v6-tiny", "PP-OCRv6 tiny rec, 6x3x48x320", models.REC_V6_TINY, 2.2, lambda: _lines(6, 320)),
+        Workload("minilm", "all-MiniLM-L6-v2, 1x128 tokens", models.MINILM, 2.9, _sentence),
     )
 }

@@ -35,6 +35,11 @@ def legacy_to_onnx(name: str, program: Path) -> Path:
     return run_script(_paddle_2_python(), "legacy_to_onnx.py", name, program) / "inference.onnx"
 
 
+def onnx_to_mnn(program: Path) -> Path:
+    """Beside it, a .json file lists the names of its inputs and of its outputs."""
+    return run_script(sys.executable, "onnx_to_mnn.py", program.stem, program) / "inference.mnn"
+
+
 def run_script(python: str | Path, script: str, name: str, *arguments: str | Path) -> Path:
     """The folder that the script wrote. Its name depends on the script's text, so an edit never finds stale files."""
     recipe = hashlib.sha256((_SCRIPTS / script).read_bytes() + repr(arguments).encode()).hexdigest()[:12]

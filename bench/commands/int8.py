@@ -8,18 +8,16 @@ Sampan's error on a QDQ file is far above that of the more accurate peer.
 
 import argparse
 import sys
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 from sampan._table import format_table
 from testbed.cache import UnavailableError
 from testbed.quantized import calibration_of_every_layer, onnx_to_qdq
 
+from ..agreement import distance
 from ..arguments import add_count, add_workloads
-from ..engines import ENGINES, SAMPAN, Engine, Run
+from ..engines import ENGINES, SAMPAN, Engine, sampan_in
 from ..machine import cpu_name
 from ..measure import Trial
 from ..worker import EngineError, started, time_rounds
@@ -39,13 +37,6 @@ class Standing:
 Standings = dict[str, Standing]  # by entrant
 
 
-def _load_calibrated(calibration: Path, program: Path, threads: int) -> Run:
-    import sampan
-
-    run: Run = sampan.load(program, threads=threads, precision="int8", calibration=calibration).run
-    return run
-
-
 def _entrants(workload: Workload, calls: list[Arrays]) -> dict[str, tuple[Engine, Path]]:
     samples = [inputs[0] for inputs in calls]
     original = workload.original_program()
@@ -53,7 +44,7 @@ def _entrants(workload: Workload, calls: list[Arrays]) -> dict[str, tuple[Engine
     qdq = onnx_to_qdq(workload.name, workload.model["onnx"](), samples)
     return {
         FP32: (ENGINES[SAMPAN], original),
-        CALIBRATED: (replace(ENGINES[SAMPAN], load=partial(_load_calibrated, calibration)), original),
+        CALIBRATED: (sampan_in("int8", calibration=calibration), original),
         QDQ: (ENGINES[SAMPAN], qdq),
         ONNX_RUNTIME: (ENGINES["onnxruntime"], qdq),
         OPENVINO: (ENGINES["openvino"], qdq),
@@ -63,10 +54,9 @@ def _entrants(workload: Workload, calls: list[Arrays]) -> dict[str, tuple[Engine
 def race(workload: Workload, threads: int, rounds: int) -> Standings:
     calls = workload.calls()
     with started(_entrants(workload, calls), threads, calls) as workers:
-        outputs = {name: np.concatenate(worker.call(Trial.outputs), axis=None) for name, worker in workers.items()}
+        outputs = {name: worker.call(Trial.outputs) for name, worker in workers.items()}
         times = time_rounds(workers, rounds)
-    errors = {name: np.linalg.norm(outputs[name] - outputs[FP32]) / np.linalg.norm(outputs[FP32]) for name in outputs}
-    return {name: Standing(min(times[name]), float(errors[name])) for name in workers}
+    return {name: Standing(min(times[name]), distance(outputs[name], outputs[FP32])) for name in workers}
 
 
 def is_as_accurate_as_peers(standings: Standings) -> bool:

@@ -1,6 +1,7 @@
 """The benchmark's judgement: what it accepts, what it leaves out, and how it averages. Nothing here tests speed."""
 
 import os
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,12 +9,16 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from command import LINE_READER
 
+import sampan
+from bench.__main__ import COMMANDS, main
 from bench.agreement import disagreement
 from bench.chart import chart
+from bench.commands.builds import pair
+from bench.commands.profile import median_steps, totals_by_kind
 from bench.engines import ENGINES, Engine
 from bench.measure import Trial
-from bench.commands.profile import median_steps, totals_by_kind
 from bench.race import race
 from bench.report import report
 from bench.results import Failure, Measurement, Result, geometric_mean
@@ -102,6 +107,36 @@ def test_a_failing_engine_is_reported_and_not_timed(load, reason, wrong_output):
     assert list(result.measurements) == ["onnxruntime"]
 
 
+def load_rounding(program, threads):
+    return lambda inputs: [-1.01 * inputs[0]]
+
+
+def test_a_narrow_precision_is_measured_by_its_distance_and_is_no_peer():
+    narrow = Engine("sampan bf16", load_rounding, ("onnx",), is_exact=False)
+    result = race(TOY, [Engine("sampan", load_right, ("onnx",)), narrow], threads=1, rounds=1)
+    assert result.measurements["sampan bf16"].error == pytest.approx(0.01, rel=1e-4)
+    assert result.ratio(lambda m: m.seconds) is None
+    text = report([result_of("a", sampan=2.0, paddle=3.0, **{"sampan bf16": 1.0})], ["sampan", "sampan bf16"], None)
+    assert ["a", "2.00x", "3.00x", "-"] in [line.replace("|", " ").split() for line in text.splitlines()]
+
+
+@pytest.mark.parametrize(("change", "verdict"), [(0, (True, True)), (1e-6, (False, True)), (0.1, (False, False))])
+def test_another_build_is_really_the_one_that_runs(tmp_path, change, verdict):
+    shutil.copytree(Path(sampan.__file__).parent, tmp_path / "sampan")
+    with (tmp_path / "sampan/__init__.py").open("a") as other:
+        other.write(f"_run = Model.run\nModel.run = lambda self, x: [y + {change} for y in _run(self, x)]\n")
+    line = Workload("line", "", {"pir": lambda: LINE_READER}, 1.0, lambda: [[np.ones((1, 1, 32, 32), np.float32)]])
+    pairing = pair(line, tmp_path, threads=1, rounds=1)
+    assert (pairing.has_same_bits, pairing.agrees) == verdict
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    assert f"python -m bench {command}" in capsys.readouterr().out
+
+
 def test_a_model_that_cannot_be_had_is_reported():
     engines = [Engine("sampan", load_right, ("pir",)), Engine("paddle", load_right, ("legacy",))]
     assert race(TOY, engines, threads=1, rounds=1).failures == [
@@ -130,6 +165,7 @@ def test_only_openvino_tries_two_formats():
         "openvino": ["legacy", "onnx"],
         "onnxruntime": ["onnx"],
         "paddle": ["pir"],
+        "MNN": ["onnx"],
     }
 
 

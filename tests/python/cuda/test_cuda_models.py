@@ -7,7 +7,7 @@ from cuda_cases import noise
 import sampan
 from bench.agreement import disagreement
 from bench.gpu.programs import first_available
-from bench.workloads import WORKLOADS
+from bench.workloads import SUITE
 from testbed import ocr, pictures
 from testbed.cache import UnavailableError
 
@@ -32,7 +32,7 @@ SLOW = ("resnet50", "encoder")
 
 def program_of(name):
     try:
-        return first_available(WORKLOADS[name].model)
+        return first_available(SUITE[name].model)
     except UnavailableError as error:
         pytest.skip(str(error))
 
@@ -55,11 +55,11 @@ def test_half_precision_reads_the_same_text(gpu, precision):
 
 
 @pytest.mark.parametrize("gpu", ["hardware"], indirect=True)
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", SUITE)
 def test_the_suite_at_full_size(gpu, name):
     program = program_of(name)
     model, cpu = sampan.load(program, device=gpu, fallback=False), sampan.load(program)
-    for inputs in WORKLOADS[name].calls():
+    for inputs in SUITE[name].calls():
         expected = cpu.run(inputs)
         for _ in range(3):
             assert disagreement(model.run(inputs), expected) is None

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
@@ -13,12 +12,13 @@ import numpy as np
 
 from sampan import _core
 from sampan._arrays import Array
+from sampan._measuring import in_turns, seconds_of
 from sampan._options import native_options
 from sampan._sources import PathLike, local_paths
 from sampan.errors import InputError
 from sampan.model import Inputs, Model, load, load_options
 from sampan.quantization._errors import Outputs, relative_error
-from sampan.quantization._file import Draft, calibration_text
+from sampan.quantization._file import calibration_text, draft_of
 from sampan.quantization._grids import Statistics, calibrate
 from sampan.quantization._layers import Layer, Source, gains, merged_by_rules, shares_of_work
 
@@ -91,7 +91,7 @@ def quantize(
     # JSON cannot hold a name that is not UTF-8.
     layers = [Layer(each[0].decode(), *each[1:]) for each in described if _is_text(each[0])]
 
-    with Draft(target) as draft:
+    with draft_of(target) as draft:
         load_as = partial(load, program, threads=threads, parameters=weights)
         fp32 = load_as()
         named = _named(samples)
@@ -106,8 +106,8 @@ def quantize(
         entries = _entries(gaining, statistics)
 
         def load_int8(names: Iterable[str], **notes: Any) -> Model:
-            draft.write(calibration_text(checksum, [entries[name] for name in entries if name in names], notes))
-            return load_as(precision="int8", calibration=draft.path)
+            draft.write_text(calibration_text(checksum, [entries[name] for name in entries if name in names], notes))
+            return load_as(precision="int8", calibration=draft)
 
         def measure(names: Sequence[str], count: int = len(tests)) -> float:
             model = load_int8(names)
@@ -122,7 +122,6 @@ def quantize(
         int8 = load_int8(chosen, sampan=_core.version(), samples=len(named), budget=budget, error=round(reached, 6))
         progress("timing")
         seconds = _seconds_per_sample([fp32, int8], tests[:_MOST_FOR_TIMING])
-        draft.publish()
     reports = [LayerReport(name, name in chosen, share, harms.get(name)) for name, share in shares.items()]
     return Quantization(target, reports, reached, len(calibrating), len(tests), bool(held_out), *seconds)
 
@@ -216,11 +215,8 @@ def _choose(
 def _seconds_per_sample(models: Sequence[Model], samples: Sequence[Inputs]) -> tuple[float, float]:
     """The best of three turns for each of two models."""
 
-    def seconds(model: Model, sample: Inputs) -> float:
-        start = time.perf_counter()
-        model.run(sample)
-        return time.perf_counter() - start
+    def each_sample(model: Model) -> Callable[[], float]:
+        return lambda: sum(seconds_of(model.run, sample) for sample in samples) / len(samples)
 
-    turns = np.array([[[seconds(model, sample) for sample in samples] for model in models] for _ in range(3)])
-    first, second = turns.min(axis=0).mean(axis=1)
-    return float(first), float(second)
+    first, second = map(min, in_turns({model: each_sample(model) for model in models}, 3).values())
+    return first, second

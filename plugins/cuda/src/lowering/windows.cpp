@@ -1,4 +1,6 @@
 // Pools and resizing, over up to three spatial axes.
+#include <algorithm>
+
 #include "lowering/ops.h"
 
 namespace sampan::cuda {

@@ -86,10 +86,7 @@ Document::Document(std::string_view text) {
   require<ModelError>(text.size() <= std::numeric_limits<std::uint32_t>::max(), "the JSON is larger than 4 GiB");
   entries_.reserve(text.size() / 8);
   Builder builder(text, entries_, strings_);
-  // Naming the parser itself keeps the library's binary formats from being compiled.
-  auto input = nlohmann::detail::input_adapter(text.data(), text.data() + text.size());
-  // NOLINTNEXTLINE(performance-move-const-arg): the library takes an rvalue
-  nlohmann::detail::parser<nlohmann::json, decltype(input)>(std::move(input)).sax_parse(&builder);
+  nlohmann::json::sax_parse(text.data(), text.data() + text.size(), &builder);
 }
 
 void Value::require_kind(Kind wanted) const {

@@ -6,6 +6,7 @@
 #include "ops/concat.h"
 #include "ops/expand.h"
 #include "ops/layer_norm.h"
+#include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/scatter.h"
@@ -75,6 +76,25 @@ Value log_softmax(Value x, int64_t axis) {
   const Value large = hard_sigmoid(terms, 2, -1);
   const Value beyond_one = sum(terms - large, axes) + (sum(large, axes) - 1);
   return cast(shifted - unary(UnaryFunction::log1p, beyond_one), x.dtype());
+}
+
+Value celu(Value x, double alpha) { return unary(UnaryFunction::elu, x / alpha, 1) * alpha; }
+
+Value selu(Value x, double alpha, double scale) { return unary(UnaryFunction::elu, x, alpha) * scale; }
+
+Value softsign(Value x) { return x / (unary(UnaryFunction::abs, x) + 1); }
+
+Value thresholded_relu(Value x, double threshold, Value otherwise) {
+  return select(less(scalar_like(x, threshold), x), x, otherwise);
+}
+
+// The mean over neighbouring channels is a pooling of [N, 1, C, positions].
+Value local_response_norm(Value x, int64_t size, double alpha, double beta, double bias) {
+  require(size > 0, "the size must be positive, but is ", size);
+  const Window window{{{.pad_before = (size - 1) / 2, .pad_after = size / 2}, {}}};
+  const Value squares = unsqueeze(flatten(x * x, 2, x.rank()), 1);
+  const Value means = reshape_like(emit(Pool{Pooling::padded_average, {size, 1}, window}, {squares}), x);
+  return x * binary(BinaryFunction::power, means * alpha + bias, scalar_like(x, -beta));
 }
 
 Value prelu(Value x, Value slope) {

@@ -21,6 +21,15 @@ Value masked_select(Value x, Value mask);
 Value log_sum_exp(Value x, const Axes& axes);
 Value log_softmax(Value x, int64_t axis = -1);
 
+Value celu(Value x, double alpha);
+Value selu(Value x, double alpha, double scale);
+Value softsign(Value x);
+/// x where it is above `threshold`, else `otherwise`.
+Value thresholded_relu(Value x, double threshold, Value otherwise);
+
+/// Divides x [N, C, ...] by (bias + alpha * the mean of the squares over `size` neighbouring channels) ^ beta.
+Value local_response_norm(Value x, int64_t size, double alpha, double beta, double bias);
+
 /// x where it is positive, else slope * x. The slope broadcasts.
 Value prelu(Value x, Value slope);
 

@@ -100,8 +100,7 @@ OpMappings activation_ops() {
       plain("Sqrt", F::sqrt),
       plain("Tan", F::tan),
       plain("Tanh", F::tanh),
-      {"Celu", "X : alpha",
-       [](const Call& op) { return unary(F::elu, op.x() / op.real("alpha", 1), 1) * op.real("alpha", 1); }},
+      {"Celu", "X : alpha", [](const Call& op) { return celu(op.x(), op.real("alpha", 1)); }},
       {"Clip", "input min max : min max", lower_clip},
       {"Elu", "X : alpha", [](const Call& op) { return unary(F::elu, op.x(), op.real("alpha", 1)); }},
       {"GeGLU", "A B : approximate", [](const Call& op) { return gelu_of(op, op.x()) * op.input("B"); }},
@@ -114,17 +113,13 @@ OpMappings activation_ops() {
       {"Mish", "X", [](const Call& op) { return op.x() * tanh(unary(F::softplus, op.x())); }},
       {"PRelu", "X slope", [](const Call& op) { return prelu(op.x(), op.input("slope")); }},
       {"Selu", "X : alpha gamma",
-       [](const Call& op) {
-         return unary(F::elu, op.x(), op.real("alpha", 1.6732632F)) * op.real("gamma", 1.050701F);
-       }},
+       [](const Call& op) { return selu(op.x(), op.real("alpha", 1.6732632F), op.real("gamma", 1.050701F)); }},
       {"Shrink", "input : bias lambd", lower_shrink},
-      {"Softsign", "X", [](const Call& op) { return op.x() / (unary(F::abs, op.x()) + 1); }},
+      {"Softsign", "X", [](const Call& op) { return softsign(op.x()); }},
       {"SwiGLU", "A B : alpha", [](const Call& op) { return swish_of(op, op.x()) * op.input("B"); }},
       {"Swish", "X : alpha", [](const Call& op) { return swish_of(op, op.x()); }},
       {"ThresholdedRelu", "X : alpha",
-       [](const Call& op) {
-         return select(less(scalar_like(op.x(), op.real("alpha", 1)), op.x()), op.x(), scalar_like(op.x(), 0));
-       }},
+       [](const Call& op) { return thresholded_relu(op.x(), op.real("alpha", 1), scalar_like(op.x(), 0)); }},
       over_axis("Hardmax", hardmax),
       over_axis("LogSoftmax", log_softmax),
       over_axis("Softmax", softmax),

@@ -5,7 +5,6 @@
 #include "ops/cast.h"
 #include "ops/composites.h"
 #include "ops/layer_norm.h"
-#include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/unary.h"
 
@@ -86,16 +85,10 @@ Value lower_lp_normalization(const Call& op) {
   return x / (norm + cast(equal(norm, scalar_like(x, 0)), x.dtype()));
 }
 
-/// The mean of the squares over neighbouring channels is a pooling of [N, 1, C, positions].
 Value lower_lrn(const Call& op) {
-  const Value x = widened(op);
-  const int64_t size = op.integer("size");
-  require(size > 0, "the size must be positive, but is ", size);
-  const Window window{{{.pad_before = (size - 1) / 2, .pad_after = size / 2}, {}}};
-  const Value squares = unsqueeze(flatten(x * x, 2, x.rank()), 1);
-  const Value local = reshape_like(emit(Pool{Pooling::padded_average, {size, 1}, window}, {squares}), x);
-  const Value base = local * op.real("alpha", 1e-4F) + op.real("bias", 1);
-  return cast(x * binary(BinaryFunction::power, base, scalar_like(x, -op.real("beta", 0.75))), op.x().dtype());
+  const Value y = local_response_norm(widened(op), op.integer("size"), op.real("alpha", 1e-4F), op.real("beta", 0.75),
+                                      op.real("bias", 1));
+  return cast(y, op.x().dtype());
 }
 
 }  // namespace

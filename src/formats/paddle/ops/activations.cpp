@@ -59,13 +59,8 @@ Value lower_softplus(const Call& op) {
   return beta == 1 ? y : y / beta;
 }
 
-Value lower_celu(const Call& op) {
-  const double alpha = op.real("alpha", 1);
-  return unary(F::elu, op.x() / alpha, 1) * alpha;
-}
-
 Value lower_selu(const Call& op) {
-  return unary(F::elu, op.x(), op.real("alpha", 1.6732632423543772)) * op.real("scale", 1.0507009873554805);
+  return selu(op.x(), op.real("alpha", 1.6732632423543772), op.real("scale", 1.0507009873554805));
 }
 
 Value lower_hard_shrink(const Call& op) {
@@ -78,7 +73,7 @@ Value lower_soft_shrink(const Call& op) {
 }
 
 Value lower_thresholded_relu(const Call& op) {
-  return select(above(op.x(), op.real("threshold", 1)), op.x(), op.scalar("value", op.x().dtype(), 0));
+  return thresholded_relu(op.x(), op.real("threshold", 1), op.scalar("value", op.x().dtype(), 0));
 }
 
 Value lower_logit(const Call& op) {
@@ -174,7 +169,7 @@ OpMappings activation_ops() {
       {"log2", "log2", "X -> Out", logarithm(std::numbers::ln2)},
       {"log10", "log10", "X -> Out", logarithm(std::numbers::ln10)},
       {"round", "round", "X -> Out", lower_round},
-      {"celu", "celu", "X -> Out", lower_celu},
+      {"celu", "celu", "X -> Out", [](const Call& op) { return celu(op.x(), op.real("alpha", 1)); }},
       {"selu", "selu", "X -> Out", lower_selu},
       {"logit", "logit", "X -> Out", lower_logit},
       {"prelu", "prelu", "X Alpha -> Out", lower_prelu},
@@ -184,7 +179,7 @@ OpMappings activation_ops() {
       {"thresholded_relu", "thresholded_relu", "X -> Out", lower_thresholded_relu},
       {"elu", "elu", "X -> Out", [](const Call& op) { return unary(F::elu, op.x(), op.real("alpha", 1)); }},
       {"logsigmoid", "logsigmoid", "X -> Out", [](const Call& op) { return -unary(F::softplus, -op.x()); }},
-      {"softsign", "softsign", "X -> Out", [](const Call& op) { return op.x() / (unary(F::abs, op.x()) + 1); }},
+      {"softsign", "softsign", "X -> Out", [](const Call& op) { return softsign(op.x()); }},
       {"tanh_shrink", "tanh_shrink", "X -> Out", [](const Call& op) { return op.x() - tanh(op.x()); }},
       {"mish", "mish", "X -> Out",
        [](const Call& op) { return op.x() * tanh(softplus(op.x(), op.real("threshold", 20))); }, "threshold|lambda"},

@@ -7,7 +7,6 @@
 #include "ops/cast.h"
 #include "ops/composites.h"
 #include "ops/layer_norm.h"
-#include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/scatter.h"
@@ -70,15 +69,11 @@ Value lower_affine_channel(const Call& op) {
   return x * along_axis(op.input("Scale"), x, axis) + along_axis(op.input("Bias"), x, axis);
 }
 
-/// Divides by a power of the sum of squares over a window of channels.
+/// Paddle's alpha multiplies the sum of the squares, not their mean.
 Value lower_local_response_norm(const Call& op, Value x) {
   const int64_t size = op.integer("n", 5);
-  const Value squares =
-      reshape_by(x * x, [](const Dims& d) { return Dims{d[0], 1, d[1], product(std::span(d).subspan(2))}; });
-  const Window window{{{.pad_before = (size - 1) / 2, .pad_after = size / 2}, {}}};
-  const Value means = reshape_like(emit(Pool{Pooling::padded_average, {size, 1}, window}, {squares}), x);
-  const Value base = means * (op.real("alpha", 1e-4F) * static_cast<double>(size)) + op.real("k", 2);
-  return x * binary(BinaryFunction::power, base, scalar_like(x, -op.real("beta", 0.75)));
+  return local_response_norm(x, size, op.real("alpha", 1e-4F) * static_cast<double>(size), op.real("beta", 0.75),
+                             op.real("k", 2));
 }
 
 Results lower_cross_entropy(const Call& op) {

@@ -5,6 +5,7 @@
 #include "formats/blame.h"
 #include "formats/chosen_outputs.h"
 #include "formats/onnx/import.h"
+#include "formats/onnx/node_order.h"
 #include "formats/paddle/import.h"
 #include "formats/paddle/layout.h"
 #include "formats/paddle/quantized_weights.h"
@@ -37,6 +38,7 @@ StoredModel read_paddle(const ModelFile& file, const fs::path& path, OutputNames
     paddle::prune(read);
     paddle::spell_out_quantized_weights(read);
     paddle::require_supported_ops(read);
+    paddle::require_known_attributes(read);
     return read;
   });
   const paddle::ParameterFiles files = parameter_files(program);
@@ -60,6 +62,7 @@ StoredModel read_onnx(const ModelFile& file, const fs::path& path, OutputNames o
     ByteStream stream = file.open();
     onnx::ModelProto model = onnx::read_model_proto(stream);
     choose_outputs(model.graph, outputs);
+    onnx::order_nodes(model);
     OpenedFiles external;  // NOLINT(misc-const-correctness): importing fills it
     StoredModel stored{onnx::import_model(model, path), std::move(model.metadata), {file}, path};
     for (const fs::path& data : std::set(external.paths().begin(), external.paths().end())) {

@@ -14,6 +14,7 @@ std::map<std::string, std::vector<std::string>> supported_ops() {
     for (const std::string_view type : row.pir_types) ops["pir"].emplace_back(type);
   };
   for (const paddle::OpMapping& row : paddle::op_table()) add_paddle(row);
+  for (const paddle::OpMapping& row : paddle::complex_op_table()) add_paddle(row);
   for (const auto& structural : paddle::Importer::structural_ops()) add_paddle(structural.mapping);
   for (const onnx::OpMapping& row : onnx::op_table()) ops["onnx"].emplace_back(row.type);
   for (auto& [format, types] : ops) {

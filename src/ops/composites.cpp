@@ -88,6 +88,10 @@ Value thresholded_relu(Value x, double threshold, Value otherwise) {
   return select(less(scalar_like(x, threshold), x), x, otherwise);
 }
 
+Value inverse_rms(Value x, int64_t axis, double epsilon) {
+  return unary(UnaryFunction::rsqrt, mean(x * x, axis_range(normalize_axis(axis, x.rank()), x.rank())) + epsilon);
+}
+
 // The mean over neighbouring channels is a pooling of [N, 1, C, positions].
 Value local_response_norm(Value x, int64_t size, double alpha, double beta, double bias) {
   require(size > 0, "the size must be positive, but is ", size);

@@ -27,6 +27,9 @@ Value softsign(Value x);
 /// x where it is above `threshold`, else `otherwise`.
 Value thresholded_relu(Value x, double threshold, Value otherwise);
 
+/// 1 / sqrt(mean(x * x) + epsilon) over the axes from `axis` on, which are kept.
+Value inverse_rms(Value x, int64_t axis, double epsilon);
+
 /// Divides x [N, C, ...] by (bias + alpha * the mean of the squares over `size` neighbouring channels) ^ beta.
 Value local_response_norm(Value x, int64_t size, double alpha, double beta, double bias);
 

@@ -16,9 +16,8 @@ std::string to_string(const WindowAxis& axis) {
 }
 
 std::string to_string(const Window& window) {
-  return text(window.axes, window.padding == Padding::same         ? " same"
-                           : window.padding == Padding::given_ceil ? " ceil"
-                                                                   : "");
+  constexpr std::array paddings{"", " ceil", " same", " same_lower"};
+  return text(window.axes, paddings.at(static_cast<size_t>(window.padding)));
 }
 
 void Window::check(size_t rank) const {
@@ -36,7 +35,7 @@ Size Window::output_size(size_t axis, const Size& input, const Size& kernel) con
   require(kernel != 0 && !is_negative(kernel), "the kernel size must be positive, but is ", kernel);
   const Size span = (kernel - 1) * a.dilation + 1;
   require(!is_negative(max_elements - span), "a kernel of ", kernel, " with ", a, " is too large");
-  if (padding == Padding::same) return ceil_div(input, Size(a.stride));
+  if (is_same()) return ceil_div(input, Size(a.stride));
   const Size room = input + a.pad_before + a.pad_after - span;
   Size size = (padding == Padding::given_ceil ? ceil_div(room, Size(a.stride)) : floor_div(room, Size(a.stride))) + 1;
   require(!is_negative(size - 1), "spatial axis ", axis, " of size ", input, " is too short for a kernel of ", kernel,
@@ -46,9 +45,9 @@ Size Window::output_size(size_t axis, const Size& input, const Size& kernel) con
 
 WindowAxis Window::resolved(size_t axis, int64_t input, int64_t kernel) const {
   WindowAxis a = axes[axis];
-  if (padding == Padding::same) {
+  if (is_same()) {
     const int64_t total = std::max<int64_t>((ceil_div(input, a.stride) - 1) * a.stride + a.span(kernel) - input, 0);
-    a.pad_before = total / 2;
+    a.pad_before = padding == Padding::same ? total / 2 : total - total / 2;
     a.pad_after = total - a.pad_before;
   }
   return a;

@@ -24,6 +24,7 @@ enum class Padding : std::uint8_t {
   given,       ///< the pads of the axes; a last window that does not fit is dropped
   given_ceil,  ///< the same, but that window is kept
   same,        ///< whatever makes ceil(input / stride) outputs, with an odd pad going after
+  same_lower,  ///< the same, with an odd pad going before
 };
 
 struct Window {
@@ -31,6 +32,7 @@ struct Window {
   Padding padding = Padding::given;
 
   bool operator==(const Window&) const = default;
+  bool is_same() const { return padding == Padding::same || padding == Padding::same_lower; }
   /// Throws unless it has sane settings for each of `rank` spatial axes.
   void check(size_t rank) const;
   Size output_size(size_t axis, const Size& input, const Size& kernel) const;

@@ -5,6 +5,7 @@
 
 #include "ops/control_flow.h"
 #include "ops/expand.h"
+#include "ops/random.h"
 #include "ops/reshape.h"
 #include "ops/transpose.h"
 
@@ -150,13 +151,19 @@ bool is_worth_hoisting(const Node& node) {
          op.as<Transpose>() == nullptr && !node.result().type().elements;
 }
 
-/// The nodes of a body that depend on no carried value, in running order.
+bool draws_random_numbers(const Node& node) {
+  const auto draws = [](const Region& region) { return std::ranges::any_of(region->nodes(), draws_random_numbers); };
+  return node.op().as<Random>() != nullptr || std::ranges::any_of(regions(node.op()), draws);
+}
+
+/// The nodes of a body that depend on no carried value, nor on chance, in running order.
 std::vector<const Node*> invariant_nodes(const Graph& body, size_t carried_count) {
   NodeSet varying;
   for (size_t i = 0; i < carried_count; ++i) varying.insert(&body.inputs()[i].node());
   std::vector<const Node*> invariant;
   for (const Node& node : body.nodes()) {
-    if (std::ranges::any_of(node.operands(), [&](Value operand) { return varying.contains(&operand.node()); })) {
+    if (draws_random_numbers(node) ||
+        std::ranges::any_of(node.operands(), [&](Value operand) { return varying.contains(&operand.node()); })) {
       varying.insert(&node);
     } else if (node.op().as<Input>() == nullptr) {
       invariant.push_back(&node);

@@ -96,7 +96,7 @@ void add_pads(Settings& all, const std::vector<ir::WindowAxis>& axes) {
 }
 
 void add_window(Settings& all, const ir::Window& window) {
-  constexpr std::array paddings{"given", "ceil", "same"};
+  constexpr std::array paddings{"given", "ceil", "same", "same_lower"};
   all.push_back(numbers("strides", window.axes, &ir::WindowAxis::stride));
   all.push_back(numbers("dilations", window.axes, &ir::WindowAxis::dilation));
   add_pads(all, window.axes);

@@ -25,7 +25,13 @@ Number only(const std::vector<Number>& numbers, std::string_view name, std::opti
 }  // namespace
 
 Call::Call(Frame& frame, const OpMapping& mapping, const NodeProto& node)
-    : frame_(frame), mapping_(mapping), node_(node), opset_(frame.opset()), inputs_(frame.values_of(node.inputs)) {
+    : frame_(frame), mapping_(mapping), node_(node), opset_(frame.opset()) {
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const std::string_view mark = i < mapping.input_marks.size() ? mapping.input_marks[i] : "";
+    const Held held = mark.empty() ? Held() : frame.held_by(node.inputs[i]);
+    const bool is_special = mark == "[]" ? held.sequence != nullptr : held.levels != nullptr;
+    inputs_.push_back(is_special ? held.value : frame.value_of(node.inputs[i]));
+  }
   while (!inputs_.empty() && !inputs_.back()) inputs_.pop_back();
   const bool is_variadic = !mapping.inputs.empty() && mapping.inputs.back() == any_number;
   require<UnsupportedError>(is_variadic || inputs_.size() <= mapping.inputs.size(), "takes at most ",
@@ -54,6 +60,17 @@ Value Call::input(std::string_view name) const {
   const Value value = optional_input(name);
   if (!value) fail("the input ", quote(name), " is missing");
   return value;
+}
+
+Held Call::held(std::string_view name) const {
+  const auto position = static_cast<size_t>(std::ranges::find(mapping_.inputs, name) - mapping_.inputs.begin());
+  return position < node_.inputs.size() ? frame_.held_by(node_.inputs[position]) : Held();
+}
+
+const Sequence& Call::sequence() const {
+  const Sequence* given = held("sequence").sequence.get();
+  if (given == nullptr) fail("the first input must be a sequence");
+  return *given;
 }
 
 std::vector<Value> Call::rest() const {

@@ -26,10 +26,15 @@ class Call {
   ir::Value input(std::string_view name) const;
   /// None if nothing is connected.
   ir::Value optional_input(std::string_view name) const;
+  /// The input "sequence".
+  const Sequence& sequence() const;
+  /// The type of an input, if that is not its dtype.
+  const Levels* levels(std::string_view name) const { return held(name).levels; }
   /// The values of "...", all of which must be connected.
   std::vector<ir::Value> rest() const;
 
   size_t output_count() const { return node_.outputs.size(); }
+  const std::string& output_name(size_t index) const { return node_.outputs.at(index); }
   bool has_output(size_t index) const { return index < output_count() && !node_.outputs[index].empty(); }
 
   bool has(std::string_view name) const;
@@ -70,6 +75,7 @@ class Call {
 
   Call(const Call& other, const OpMapping& mapping, std::vector<ir::Value> inputs);
 
+  Held held(std::string_view name) const;
   const AttributeProto* attribute(std::string_view name) const;
   /// Null if it is absent. Throws if it has another kind.
   const AttributeProto* attribute(std::string_view name, std::initializer_list<Kind> kinds) const;

@@ -5,6 +5,7 @@
 
 #include "formats/blame.h"
 #include "formats/onnx/call.h"
+#include "formats/onnx/node_order.h"
 #include "formats/onnx/tensors.h"
 
 namespace sampan::formats::onnx {
@@ -56,36 +57,58 @@ void Frame::define(const std::string& name, Binding binding) {
   if (!name.empty() && !names_.emplace(name, binding).second) fail(quote(name), " is written twice");
 }
 
-Value Frame::value_of(const std::string& name) {
+Held Frame::held_by(const std::string& name) {
+  if (name.empty()) return {};
   const auto found = names_.find(name);
   if (found == names_.end() && outer_ != nullptr) {
-    const Value value = outer_->value_of(name);
-    return value ? scope_.local(value) : value;
+    Held held = outer_->held_by(name);
+    if (held.value) held.value = scope_.local(held.value);
+    return held;
   }
   if (found == names_.end()) fail(quote(name), " is read before anything writes it");
   Binding& binding = found->second;
-  if (binding.value) return binding.value;
+  if (binding.held.value || binding.held.sequence) return binding.held;
   if (binding.left_out_by != nullptr) {
     fail<UnsupportedError>("the side output ", quote(name), " of ", quote(binding.left_out_by->type),
                            " is not supported");
   }
-  if (binding.initializer != nullptr) {
-    binding.value = blaming("initializer " + quote(name), [&] { return graph().constant(load(*binding.initializer)); });
+  if (const TensorProto* stored = binding.initializer) {
+    const Levels* levels = find_levels(stored->element_type);
+    const auto read = [&] { return levels != nullptr ? to_tensor(*stored, *levels, source_.path) : load(*stored); };
+    binding.held = {blaming("initializer " + quote(name), [&] { return graph().constant(read()); }), levels};
   }
-  return binding.value;
+  return binding.held;
+}
+
+Value Frame::value_of(const std::string& name) {
+  const Held held = held_by(name);
+  if (held.sequence) fail<UnsupportedError>(quote(name), " is a sequence, which is not supported here");
+  if (held.levels != nullptr)
+    fail<UnsupportedError>(quote(name), ": the element type ", held.levels->name, " is not supported here");
+  return held.value;
 }
 
 std::vector<Value> Frame::values_of(const std::vector<std::string>& names) {
   std::vector<Value> values;
   values.reserve(names.size());
-  for (const std::string& name : names) values.push_back(name.empty() ? Value() : value_of(name));
+  for (const std::string& name : names) values.push_back(value_of(name));
   return values;
 }
 
+bool Frame::is_only_first_input_of(const std::string& name, std::string_view type) const {
+  const auto reads_otherwise = [&](const NodeProto& node) {
+    const bool is_first = node.type == type && !node.inputs.empty() && node.inputs[0] == name;
+    return std::ranges::count(names_read_by(node), name) > (is_first ? 1 : 0);
+  };
+  return std::ranges::count(body_->outputs, name, &ValueInfoProto::name) == 0 &&
+         std::ranges::none_of(body_->nodes, reads_otherwise);
+}
+
 std::vector<Value> Frame::run(const GraphProto& body, const std::vector<Value>& inputs) {
+  body_ = &body;
   const std::vector<const ValueInfoProto*> declared = open_inputs(body);
   require(declared.size() == inputs.size(), "a graph with ", declared.size(), " inputs is given ", inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) define(declared[i]->name, {.value = inputs[i]});
+  for (size_t i = 0; i < inputs.size(); ++i) define(declared[i]->name, {.held = {inputs[i]}});
   for (const TensorProto& initializer : body.initializers) define(initializer.name, {.initializer = &initializer});
   for (const NodeProto& node : body.nodes) add_node(node);
   std::vector<Value> outputs;
@@ -109,17 +132,20 @@ void Frame::add_node(const NodeProto& node) {
   const auto origin =
       std::make_shared<const ir::Origin>(ir::Origin{node.type, named == node.outputs.end() ? "" : *named});
   blaming(*origin, [&] {
-    std::vector<Value> results;
+    Results results(std::vector<Value>{});
     if (const auto function = source_.model.functions.find(node.type); function != source_.model.functions.end()) {
       results = call_function(function->second, node);
     } else {
       graph().set_origin(origin);
       const OpMapping& mapping = *find_mapping(node.type);
-      results = mapping.lower(Call(*this, mapping, node)).values;
+      results = mapping.lower(Call(*this, mapping, node));
       graph().set_origin(nullptr);
     }
-    results.resize(node.outputs.size());
-    for (size_t i = 0; i < results.size(); ++i) define(node.outputs[i], {.value = results[i], .left_out_by = &node});
+    results.values.resize(node.outputs.size());
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const Held held = i == 0 ? Held{results.values[0], results.levels, results.sequence} : Held{results.values[i]};
+      define(node.outputs[i], {.held = held, .left_out_by = &node});
+    }
   });
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "formats/onnx/held.h"
 #include "formats/onnx/proto.h"
 #include "ops/control_flow.h"
 
@@ -32,8 +33,13 @@ class Frame {
   /// The same for the branch or body of a node of this frame.
   std::vector<ir::Value> run_inner(ir::Scope& scope, const GraphProto& body, const std::vector<ir::Value>& inputs);
 
-  /// None for an empty name.
+  /// Empty for an empty name.
+  Held held_by(const std::string& name);
+  /// None for an empty name. Refuses what is not a tensor of our dtypes.
+  ir::Value value_of(const std::string& name);
   std::vector<ir::Value> values_of(const std::vector<std::string>& names);
+  /// Whether only nodes of this type read a name that this frame writes, and each only as its first input.
+  bool is_only_first_input_of(const std::string& name, std::string_view type) const;
   /// The attribute itself, or the caller's that it refers to, which may be absent.
   const AttributeProto* resolve(const AttributeProto& attribute) const;
   Tensor load(const TensorProto& stored) const;
@@ -41,20 +47,20 @@ class Frame {
  private:
   /// What a name stands for. With nothing set, it is an input that the caller of a function left out.
   struct Binding {
-    ir::Value value = {};
+    Held held = {};
     const TensorProto* initializer = nullptr;  ///< loaded when it is first read
     const NodeProto* left_out_by = nullptr;
   };
 
   Frame(Source& source, ir::Scope& scope, std::optional<std::int64_t> opset, int depth);
 
-  ir::Value value_of(const std::string& name);
   void define(const std::string& name, Binding binding);
   void add_node(const NodeProto& node);
   std::vector<ir::Value> call_function(const FunctionProto& function, const NodeProto& node);
 
   Source& source_;
   ir::Scope& scope_;
+  const GraphProto* body_ = nullptr;
   Frame* outer_ = nullptr;  ///< whose names a branch or a body sees
   std::optional<std::int64_t> opset_;
   int depth_;

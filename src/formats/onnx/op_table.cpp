@@ -7,6 +7,10 @@ namespace sampan::formats::onnx {
 
 OpMapping::OpMapping(std::string_view type, std::string_view signature, Lowering lower)
     : type(type), inputs(split(signature.substr(0, signature.find(':')), ' ')), lower(std::move(lower)) {
+  for (std::string_view& name : inputs) {
+    input_marks.push_back(name.substr(std::min(name.find_first_of("[#"), name.size())));
+    name.remove_suffix(input_marks.back().size());
+  }
   if (const size_t colon = signature.find(':'); colon != std::string_view::npos) {
     attributes = split(signature.substr(colon + 1), ' ');
   }
@@ -20,6 +24,7 @@ const OpMappings& op_table() {
       control_flow_ops,
       creation_ops,
       detection_ops,
+      fused_ops,
       indexing_ops,
       normalization_ops,
       product_ops,
@@ -27,7 +32,9 @@ const OpMappings& op_table() {
       recurrent_ops,
       reduction_ops,
       resizing_ops,
+      sequence_ops,
       shape_ops,
+      signal_ops,
       spatial_ops,
   });
   return table;

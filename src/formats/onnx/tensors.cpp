@@ -43,12 +43,28 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
 
-/// A link may lead out of the model's folder only to where the model file itself really lies, as in a hub's cache.
+/// Whether `real` is a blob of the store that the repositories of a hub's cache share, and the model is in that cache:
+/// CACHE/blobs/xx/HASH and CACHE/REPOSITORY/snapshots/...
+bool is_shared_blob(const fs::path& real, const fs::path& model_folder) {
+  const fs::path store = real.parent_path().parent_path();
+  const fs::path inside = model_folder.lexically_relative(store.parent_path());
+  return store.filename() == "blobs" && lies_in(model_folder, store.parent_path()) &&
+         std::ranges::distance(inside) > 2 && *std::next(inside.begin()) == "snapshots" &&
+         kind_of(store / ".huggingface-shared-blobs") != PathKind::missing;
+}
+
+/// A link may lead out of the model's folder only as in a hub's cache: to where the model file itself really lies, or
+/// its link first leads, or to the cache's shared store.
 void require_confined(const fs::path& file, const fs::path& model_path) {
   const fs::path real = resolved(file);
-  require<ModelError>(
-      lies_in(real, resolved(model_path.parent_path())) || real.parent_path() == resolved(model_path).parent_path(),
-      "is a link that leads out of the model's folder");
+  const fs::path folder = resolved(model_path.parent_path());
+  std::error_code no_link;
+  const fs::path first_stop = folder / fs::read_symlink(model_path, no_link);
+  const bool is_beside_model = real.parent_path() == resolved(model_path).parent_path() ||
+                               (!no_link && is_shared_blob(resolved(model_path), folder) &&
+                                real.parent_path() == resolved(first_stop.parent_path()));
+  require<ModelError>(lies_in(real, folder) || is_beside_model || is_shared_blob(real, folder),
+                      "is a link that leads out of the model's folder");
 }
 
 Tensor read_external(const TensorProto& stored, DType dtype, std::uint64_t size, const fs::path& model_path) {
@@ -111,6 +127,36 @@ Tensor to_tensor(const TensorProto& stored, const fs::path& model_path) {
   return converted(
       stored.is_external ? read_external(stored, as_stored, size, model_path) : from_bytes(stored, as_stored, size),
       dtype);
+}
+
+const Levels* find_levels(std::int64_t element_type) {
+  static constexpr std::array<Levels, 3> all{
+      {{4, "uint16", DType::int32, 0, 65535}, {21, "uint4", DType::uint8, 0, 15}, {22, "int4", DType::int8, -8, 7}}};
+  const auto* found = std::ranges::find(all, element_type, &Levels::element_type);
+  return found != all.end() ? found : nullptr;
+}
+
+Tensor to_tensor(const TensorProto& stored, const Levels& levels, const fs::path& model_path) {
+  constexpr std::int64_t uint8_type = 2;
+  constexpr std::int64_t int16_type = 5;
+  const bool is_packed = levels.high <= 15;
+  const int64_t count = element_count(stored.shape);
+  TensorProto plain = stored;
+  plain.element_type = is_packed ? uint8_type : int16_type;
+  plain.shape = {is_packed ? ceil_div(count, 2) : count};
+  const Tensor words = to_tensor(plain, model_path);
+  Tensor tensor(levels.held_as, stored.shape);
+  if (!is_packed) {
+    std::ranges::transform(words.values<std::int16_t>(), tensor.values<std::int32_t>().begin(),
+                           [](std::int16_t word) { return static_cast<std::uint16_t>(word); });
+    return tensor;
+  }
+  const std::span bytes = words.values<std::uint8_t>();
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t nibble = unpacked(bytes, i, 4);
+    tensor.bytes()[i] = static_cast<std::byte>(nibble > levels.high ? nibble - 16 : nibble);
+  }
+  return tensor;
 }
 
 }  // namespace sampan::formats::onnx

@@ -15,7 +15,7 @@ using ir::Value;
 
 void collect_unsupported(Format format, const Block& block, std::set<std::string>& types) {
   for (const Operation& operation : block.operations) {
-    if (find_mapping(format, operation.type) == nullptr &&
+    if (find_mapping(format, operation.type) == nullptr && find_complex_mapping(format, operation.type) == nullptr &&
         Importer::find_structural(format, operation.type) == nullptr) {
       types.insert(quote(operation.type));
     }
@@ -113,13 +113,32 @@ void Importer::add_block(const Block& block) {
 void Importer::add_operation(const Operation& operation) {
   const Format format = program_.writer.format;
   const Structural* structural = find_structural(format, operation.type);
-  const OpMapping& mapping = structural != nullptr ? structural->mapping : *find_mapping(format, operation.type);
+  const OpMapping& mapping = structural != nullptr ? structural->mapping : mapping_for(operation);
   const std::span<const VariableId> first = output(operation, mapping, 0);
   const ir::Origin origin{operation.type, first.empty() ? "" : program_.variables[first[0]].name,
                           mapping.legacy_type(format, operation.type)};
   const OriginScope scope(graph(), origin);
   blaming(origin,
           [&] { (this->*(structural != nullptr ? structural->add : &Importer::add_from_table))(operation, mapping); });
+}
+
+const OpMapping& Importer::mapping_for(const Operation& operation) const {
+  size_t count = 0;
+  size_t complex = 0;
+  for (const Slot& slot : operation.inputs) {
+    count += slot.variables.size();
+    complex += std::ranges::count_if(slot.variables, [&](VariableId variable) { return held_[variable].is_complex; });
+  }
+  const OpMapping* mapping =
+      (complex > 0 ? find_complex_mapping : find_mapping)(program_.writer.format, operation.type);
+  if (mapping == nullptr || (complex > 0 && complex < count)) {
+    fail<UnsupportedError>(quote(operation.type), " is not supported on ",
+                           complex == 0      ? "real"
+                           : complex < count ? "both real and complex"
+                                             : "complex",
+                           " numbers");
+  }
+  return *mapping;
 }
 
 void Importer::add_from_table(const Operation& operation, const OpMapping& mapping) {
@@ -133,6 +152,7 @@ void Importer::add_from_table(const Operation& operation, const OpMapping& mappi
   }
   const Results results = mapping.lower(call(operation, mapping));
   for (size_t i = 0; i < results.slots.size(); ++i) write_tensors(output(operation, mapping, i), results.slots[i]);
+  for (const VariableId variable : output(operation, mapping, 0)) held_[variable].is_complex = results.is_complex;
   for (const Slot& slot : operation.outputs) {
     for (const VariableId variable : slot.variables) left_out_by_[variable] = &operation;
   }
@@ -154,7 +174,12 @@ VariableId Importer::only(std::span<const VariableId> variables) {
 Call Importer::call(const Operation& operation, const OpMapping& mapping) {
   std::vector<Argument> arguments;
   arguments.reserve(operation.inputs.size());
-  for (const Slot& slot : operation.inputs) arguments.push_back({slot.name, read(slot.variables)});
+  const bool takes_complex = &mapping == find_complex_mapping(program_.writer.format, operation.type);
+  for (const Slot& slot : operation.inputs) {
+    Argument& argument = arguments.emplace_back(Argument{slot.name, {}});
+    for (const VariableId variable : slot.variables)
+      argument.values.push_back(takes_complex ? scope_->local(held_[variable].value) : read(variable));
+  }
   return {graph(), mapping, program_.writer, std::move(arguments), operation.attributes};
 }
 
@@ -164,6 +189,8 @@ bool Importer::is_array(VariableId variable) const {
 
 Value Importer::read(VariableId variable) {
   const Held& held = held_[variable];
+  if (held.is_complex)
+    fail<UnsupportedError>(quote(program_.variables[variable].name), " is complex, which is not supported here");
   if (held.value && !held.is_written) return scope_->local(held.value);
   if (is_array(variable)) return ir::empty_array(graph());  // legacy programs have no op that creates one
   const std::string name = quote(program_.variables[variable].name);

@@ -29,6 +29,7 @@ class Importer {
   struct Held {
     ir::Value value;
     ir::Value is_written = {};  ///< a condition, if only some paths write it
+    bool is_complex = false;    ///< see Results
   };
 
   /// What is known of the items of an array variable, wherever it is written.
@@ -41,6 +42,8 @@ class Importer {
   ir::Value add_input(const Port& input);
   void add_block(const Block& block);
   void add_operation(const Operation& operation);
+  /// The row for an op that is not structural, given what its operands hold.
+  const OpMapping& mapping_for(const Operation& operation) const;
   void add_from_table(const Operation& operation, const OpMapping& mapping);
 
   /// The variables of a slot of the signature.

@@ -15,6 +15,14 @@ std::vector<Names> split_spellings(std::string_view text) {
   return all;
 }
 
+template <const OpMappings& (*Table)()>
+const OpMapping* find_in(Format format, std::string_view type) {
+  static const RowIndex legacy(Table(), std::mem_fn(&OpMapping::legacy_types));
+  static const RowIndex pir(Table(), std::mem_fn(&OpMapping::pir_types));
+  if (format == Format::pir && type.ends_with('_')) type.remove_suffix(1);
+  return (format == Format::pir ? pir : legacy).find(type);
+}
+
 }  // namespace
 
 Results::Results(std::initializer_list<ir::Value> values) {
@@ -40,33 +48,23 @@ std::string OpMapping::legacy_type(Format format, std::string_view type) const {
 
 const OpMappings& op_table() {
   static const OpMappings table = all_rows({
-      activation_ops,
-      arithmetic_ops,
-      creation_ops,
-      indexing_ops,
-      normalization_ops,
-      product_ops,
-      reduction_ops,
-      shape_ops,
-      spatial_ops,
-      anchor_ops,
-      sampling_ops,
-      selection_ops,
-      sequence_ops,
-      gathering_ops,
-      linear_algebra_ops,
-      quantization_ops,
-      rearranging_ops,
-      sorting_ops,
+      activation_ops,   arithmetic_ops,  creation_ops, indexing_ops,  normalization_ops,
+      product_ops,      reduction_ops,   shape_ops,    spatial_ops,   anchor_ops,
+      sampling_ops,     selection_ops,   sequence_ops, gathering_ops, linear_algebra_ops,
+      quantization_ops, rearranging_ops, signal_ops,   sorting_ops,
   });
   return table;
 }
 
-const OpMapping* find_mapping(Format format, std::string_view type) {
-  static const RowIndex legacy(op_table(), std::mem_fn(&OpMapping::legacy_types));
-  static const RowIndex pir(op_table(), std::mem_fn(&OpMapping::pir_types));
-  if (format == Format::pir && type.ends_with('_')) type.remove_suffix(1);
-  return (format == Format::pir ? pir : legacy).find(type);
+const OpMapping* find_mapping(Format format, std::string_view type) { return find_in<op_table>(format, type); }
+
+const OpMappings& complex_op_table() {
+  static const OpMappings table = complex_ops();
+  return table;
+}
+
+const OpMapping* find_complex_mapping(Format format, std::string_view type) {
+  return find_in<complex_op_table>(format, type);
 }
 
 }  // namespace sampan::formats::paddle

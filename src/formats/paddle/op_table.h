@@ -21,6 +21,7 @@ struct Results {
   Results(std::initializer_list<ir::Value> values);
 
   std::vector<std::vector<ir::Value>> slots;
+  bool is_complex = false;  ///< the one result has a last axis for its real and imaginary parts
 };
 
 /// Adds the nodes for one op.
@@ -60,9 +61,14 @@ const OpMappings& op_table();
 /// Null for an op that is not supported.
 const OpMapping* find_mapping(Format format, std::string_view type);
 
+/// The same for ops whose operands are all complex. They are in a table of their own.
+const OpMappings& complex_op_table();
+const OpMapping* find_complex_mapping(Format format, std::string_view type);
+
 OpMappings activation_ops();
 OpMappings anchor_ops();
 OpMappings arithmetic_ops();
+OpMappings complex_ops();
 OpMappings creation_ops();
 OpMappings gathering_ops();
 OpMappings indexing_ops();
@@ -76,6 +82,7 @@ OpMappings sampling_ops();
 OpMappings selection_ops();
 OpMappings sequence_ops();
 OpMappings shape_ops();
+OpMappings signal_ops();
 OpMappings sorting_ops();
 OpMappings spatial_ops();
 

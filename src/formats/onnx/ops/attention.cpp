@@ -106,6 +106,77 @@ Results lower_attention(const Call& op) {
   return {join_heads_like(matmul(weights, cast(for_each_query_head(v, q), q.dtype())), op.x()), k, v, stages.at(stage)};
 }
 
+/// Adds the op's filler to the scores of hidden keys. `mask` holds each sequence's length, or a flag for each key, or
+/// for each query and key.
+Value with_key_mask(const Call& op, Value scores, Value mask) {
+  if (!mask) return scores;
+  require<UnsupportedError>(mask.rank() >= 1 && mask.rank() <= 3, "the mask must have rank 1 to 3, not shape ",
+                            mask.shape());
+  Value seen;
+  if (mask.rank() == 1) {
+    require<UnsupportedError>(!differ(mask.dim(0), scores.dim(0)), "the mask must have one length for each sequence");
+    const Value lengths = reshape(mask, concat({as_vector(length_of(scores, 0)), integers(op.graph(), {1, 1, 1})}, 0));
+    seen = less(positions_along(scores, 3), cast(lengths, DType::int64));
+  } else {
+    seen = less(scalar_like(mask, 0), unsqueeze(mask.rank() == 2 ? unsqueeze(mask, 1) : mask, 1));
+  }
+  return scores + select(seen, scalar_like(scores, 0), scalar_like(scores, op.real("mask_filter_value", -10000)));
+}
+
+/// ONNX Runtime's own attention, from queries, keys and values in heads to [batch, queries, heads * size].
+Value attend(const Call& op, Value q, Value k, Value v) {
+  const double given = op.real("scale", 0);
+  const Value scale =
+      given != 0 ? scalar_like(q, given) : unary(UnaryFunction::rsqrt, cast(length_of(q, 3), q.dtype()));
+  Value scores = with_key_mask(op, matmul(q, k, {.transpose_y = true}) * scale, op.optional_input("mask"));
+  if (const Value bias = op.optional_input("attention_bias")) scores = scores + bias;
+  if (op.flag("unidirectional")) {
+    const Value last_seen = positions_along(q, 2) + length_of(k, 2) - length_of(q, 2);
+    const Value is_later = less(last_seen, as_vector(positions_along(k, 2)));
+    scores = scores + select(is_later, scalar_like(q, -HUGE_VAL), scalar_like(q, 0));
+  }
+  return flatten(swap_axes(matmul(softmax(scores), v), 1, 2), 2, 4);
+}
+
+/// Projects its input itself. The past and the present are the keys and the values, stacked.
+Results lower_packed_attention(const Call& op) {
+  require<UnsupportedError>(!op.flag("do_rotary") && !op.flag("past_present_share_buffer"),
+                            "rotary embeddings and shared buffers are not supported");
+  const Value weights = op.input("weights");
+  require(weights.rank() == 2 && op.x().rank() == 3, "input ", op.x().shape(), " does not fit weights ",
+          weights.shape());
+  const Value sizes = integers(op.graph(), op.integers("qkv_hidden_sizes", 3, weights.dim(1).number() / 3));
+  const std::vector<Value> matrices = split_by_sizes(weights, 1, sizes);
+  const Value bias = op.optional_input("bias");
+  const Value past = op.optional_input("past");
+  std::array<Value, 3> heads;
+  for (size_t i = 0; i < heads.size(); ++i) {
+    const Value projected = matmul(op.x(), matrices[i]);
+    heads[i] = split_heads(op, bias ? projected + split_by_sizes(bias, 0, sizes)[i] : projected, "num_heads");
+    if (past && i > 0)
+      heads[i] = concat({gather(past, scalar_like(sizes, static_cast<double>(i - 1)), 0), heads[i]}, 2);
+  }
+  return {attend(op, heads[0], heads[1], heads[2]), op.has_output(1) ? stack({heads[1], heads[2]}, 0) : Value()};
+}
+
+Results lower_multi_head_attention(const Call& op) {
+  require<UnsupportedError>(op.x().rank() == 3 && op.optional_input("value"),
+                            "packed queries, keys and values are not supported");
+  std::array heads{op.x(), op.input("key"), op.input("value")};
+  const std::array pasts{Value(), op.optional_input("past_key"), op.optional_input("past_value")};
+  Value start = integers(op.graph(), {0});
+  for (size_t i = 0; i < heads.size(); ++i) {
+    // Keys and values that come in heads have their bias already.
+    if (const Value bias = op.optional_input("bias"); bias && heads[i].rank() == 3) {
+      const Value end = start + length_of(heads[i], 2);
+      heads[i] = heads[i] + slice(bias, {0}, std::exchange(start, end), end);
+    }
+    heads[i] = split_heads(op, heads[i], "num_heads");
+    if (pasts[i]) heads[i] = concat({pasts[i], heads[i]}, 2);
+  }
+  return {attend(op, heads[0], heads[1], heads[2]), heads[1], heads[2]};
+}
+
 Value lower_rotary_embedding(const Call& op) {
   const Value x = split_heads(op, op.x(), "num_heads");
   const int64_t given = op.integer("rotary_embedding_dim", 0);
@@ -139,6 +210,14 @@ OpMappings attention_ops() {
        lower_attention},
       {"RotaryEmbedding", "X cos_cache sin_cache position_ids : interleaved num_heads rotary_embedding_dim",
        lower_rotary_embedding},
+      {"com.microsoft.Attention",
+       "input weights bias mask past attention_bias : do_rotary mask_filter_value num_heads past_present_share_buffer "
+       "qkv_hidden_sizes scale unidirectional",
+       lower_packed_attention},
+      {"com.microsoft.MultiHeadAttention",
+       "query key value bias mask attention_bias past_key past_value : mask_filter_value num_heads scale "
+       "unidirectional",
+       lower_multi_head_attention},
   };
 }
 

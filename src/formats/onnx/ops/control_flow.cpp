@@ -12,7 +12,20 @@ namespace {
 
 using namespace ir;
 
+/// Whether a branch is one node of this type, beside constants.
+bool is_just(const GraphProto& branch, std::string_view type) {
+  const int64_t constants = std::ranges::count(branch.nodes, "Constant", &NodeProto::type);
+  return branch.outputs.size() == 1 && std::ssize(branch.nodes) == constants + 1 && branch.nodes.back().type == type;
+}
+
 Results lower_if(const Call& op) {
+  // PyTorch writes `squeeze(axis)` so if it does not know the size. A rank is fixed at loading, so the size must be 1.
+  if (!op.x().is_constant() && is_just(op.subgraph("then_branch"), "Squeeze") &&
+      is_just(op.subgraph("else_branch"), "Identity")) {
+    const Value squeezed = op.frame().run_inner(op.frame().scope(), op.subgraph("then_branch"), {})[0];
+    if (squeezed.type().count() != 1)
+      return emit(Guard{"the axis that the model squeezes must have size 1"}, {op.x(), squeezed});
+  }
   const auto branch = [&](std::string_view name) {
     return [&op, name](Scope& scope) { return op.frame().run_inner(scope, op.subgraph(name), {}); };
   };

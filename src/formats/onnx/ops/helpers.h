@@ -15,6 +15,9 @@ class Call;
 /// The settings of a convolution of the first input with "W".
 ir::Conv convolution(const Call& op);
 
+/// Cuts an axis into parts whose lengths are in the list `sizes`, and must add up to its own.
+std::vector<ir::Value> split_by_sizes(ir::Value x, int axis, ir::Value sizes);
+
 /// Before opset 13, Softmax and its kin work on all the axes from `axis` on as one.
 inline ir::Value along_axis_in(int64_t opset, ir::Value (*function)(ir::Value, int64_t), ir::Value x, int axis) {
   return opset < 13 ? ir::reshape_like(function(ir::flatten(x, axis, x.rank()), axis), x) : function(x, axis);

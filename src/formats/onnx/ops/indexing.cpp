@@ -59,16 +59,7 @@ Results lower_split(const Call& op) {
   const Value sizes = part_sizes(op, axis);
   require(sizes.dim(0) == static_cast<int64_t>(op.output_count()), "has ", op.output_count(), " outputs, but ",
           sizes.dim(0), " sizes");
-  std::vector<Value> bounds{integers(op.graph(), {0})};
-  for (int64_t i = 0; i < sizes.dim(0).number(); ++i) {
-    const Value size = slice(sizes, 0, i, i + 1);
-    if (size.is_constant()) require(scalar_value(size) >= 0, "a part has a negative size");
-    bounds.push_back(bounds.back() + size);
-  }
-  const Value whole = with_length(x, axis, bounds.back());
-  std::vector<Value> parts;
-  for (size_t i = 1; i < bounds.size(); ++i) parts.push_back(slice(whole, {axis}, bounds[i - 1], bounds[i]));
-  return parts;
+  return split_by_sizes(x, axis, sizes);
 }
 
 Update update_of(const Call& op) { return op.choose<Update>("reduction", {"none", "add", "mul", "max", "min"}); }
@@ -118,6 +109,20 @@ Value lower_reverse_sequence(const Call& op) {
 }
 
 }  // namespace
+
+std::vector<Value> split_by_sizes(Value x, int axis, Value sizes) {
+  require<UnsupportedError>(sizes.dim(0).is_number(), "the number of parts must be fixed");
+  std::vector<Value> bounds{integers(op.graph(), {0})};
+  for (int64_t i = 0; i < sizes.dim(0).number(); ++i) {
+    const Value size = slice(sizes, 0, i, i + 1);
+    if (size.is_constant()) require(scalar_value(size) >= 0, "a part has a negative size");
+    bounds.push_back(bounds.back() + size);
+  }
+  const Value whole = with_length(x, axis, bounds.back());
+  std::vector<Value> parts;
+  for (size_t i = 1; i < bounds.size(); ++i) parts.push_back(slice(whole, {axis}, bounds[i - 1], bounds[i]));
+  return parts;
+}
 
 OpMappings indexing_ops() {
   return {

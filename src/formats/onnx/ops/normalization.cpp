@@ -59,8 +59,7 @@ Results lower_layer_normalization(const Call& op) {
 Value lower_rms_normalization(const Call& op) {
   const Value x = widened(op);
   const Value scale = op.input("scale");
-  const Value square = variance(x, axis_range(op.axis(x.rank(), -1), x.rank()));
-  return cast(x * unary(F::rsqrt, square + op.real("epsilon", 1e-5F)), scale.dtype()) * scale;
+  return cast(x * inverse_rms(x, op.integer("axis", -1), op.real("epsilon", 1e-5F)), scale.dtype()) * scale;
 }
 
 Value lower_group_normalization(const Call& op) {

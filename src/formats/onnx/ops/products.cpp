@@ -3,6 +3,7 @@
 #include "formats/onnx/call.h"
 #include "ops/binary.h"
 #include "ops/einsum.h"
+#include "ops/inverse.h"
 #include "ops/matmul.h"
 
 namespace sampan::formats::onnx {
@@ -32,6 +33,7 @@ OpMappings product_ops() {
   return {
       {"Einsum", "... : equation", [](const Call& op) { return einsum(op.string("equation"), op.rest()); }},
       {"Gemm", "A B C : alpha beta transA transB", lower_gemm},
+      {"com.microsoft.Inverse", "X", [](const Call& op) { return emit(Inverse{}, {op.x()}); }},
       {"MatMul", "A B",
        [](const Call& op) {
          require<DTypeError>(!is_byte_integer(op.x().dtype()), "does not take ", op.x().dtype());

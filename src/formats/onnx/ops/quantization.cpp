@@ -3,6 +3,7 @@
 
 #include "formats/onnx/call.h"
 #include "formats/onnx/ops/helpers.h"
+#include "formats/onnx/tensors.h"
 #include "ops/arange.h"
 #include "ops/cast.h"
 #include "ops/quantize.h"
@@ -51,13 +52,19 @@ DType dtype_or(const Call& op, std::string_view name, DType otherwise) {
   return op.integer(name, 0) == 0 ? otherwise : op.dtype(name);
 }
 
-Value lower_quantize_linear(const Call& op) {
+Results lower_quantize_linear(const Call& op) {
   op.flag("saturate");  // concerns only 8-bit floats
   const Grid grid = linear_grid(op);
-  const DType levels = dtype_or(op, "output_dtype", grid.zero_point ? grid.zero_point.dtype() : DType::uint8);
-  require(!grid.zero_point || grid.zero_point.dtype() == levels, "output_dtype differs from the zero point's");
+  const int64_t asked = op.integer("output_dtype", 0);
+  const Levels* levels = asked != 0 ? find_levels(asked) : op.levels("zero_point");
+  const DType dtype = levels != nullptr
+                          ? levels->held_as
+                          : dtype_or(op, "output_dtype", grid.zero_point ? grid.zero_point.dtype() : DType::uint8);
+  require(!grid.zero_point || (grid.zero_point.dtype() == dtype && op.levels("zero_point") == levels),
+          "output_dtype differs from the zero point's");
   const DType of_scale = is_float(grid.scale.dtype()) ? grid.scale.dtype() : DType::float64;
-  return quantize(cast(op.x(), dtype_or(op, "precision", of_scale)), grid, levels);
+  const Quantize limits = levels != nullptr ? Quantize{.low = levels->low, .high = levels->high} : Quantize{};
+  return {quantize(cast(op.x(), dtype_or(op, "precision", of_scale)), grid, dtype, limits), levels};
 }
 
 Value lower_dequantize_linear(const Call& op) {
@@ -149,6 +156,47 @@ Value lower_dynamic_matmul(const Call& op) {
   return with_float_bias(op, matmul(dequantize(quantize(op.x(), grid, DType::uint8), grid), reals_of(op, "w", -1)));
 }
 
+/// The weights [N, K], whose rows are stored in blocks with a scale each, become floats at loading.
+Value lower_matmul_in_bits(const Call& op) {
+  const int64_t bits = op.integer("bits", 4);
+  const int64_t block = op.integer("block_size");
+  const Shape shape{op.integer("N"), op.integer("K")};
+  require<UnsupportedError>(bits == 2 || bits == 4 || bits == 8, "bits must be 2, 4 or 8, not ", bits);
+  require<UnsupportedError>(!op.has("g_idx") && op.integer("weight_prepacked", 0) == 0,
+                            "reordered weights are not supported");
+  require(block >= 16 && block <= INT32_MAX && block % 8 == 0 && element_count(shape) > 0, "block_size=", block,
+          " does not fit weights of shape ", shape);
+  const int64_t blocks = ceil_div(shape[1], block);
+  const auto stored = [&](std::string_view name, int64_t row_length) {
+    const Value given = op.input(name);
+    require<UnsupportedError>(given.is_constant(), "the input ", quote(name), " must be a constant");
+    require(given.type().count() == Size(shape[0]) * row_length, quote(name), " must hold ", shape[0], " rows of ",
+            row_length, ", but has shape ", given.shape());
+    return given.tensor();
+  };
+  const Tensor levels = stored("B", blocks * block * bits / 8);
+  const std::vector<double> scales = elements<double>(stored("scales", blocks));
+  std::vector<double> zeros(scales.size(), 1 << (bits - 1));
+  if (op.has("zero_points") && is_float(op.input("zero_points").dtype())) {
+    zeros = elements<double>(stored("zero_points", blocks));
+  } else if (op.has("zero_points")) {
+    const int64_t row_bytes = ceil_div(blocks * bits, 8);
+    const Tensor packed = stored("zero_points", row_bytes);
+    for (int64_t i = 0; i < std::ssize(zeros); ++i)
+      zeros[i] = static_cast<double>(
+          unpacked(packed.values<std::uint8_t>().subspan(i / blocks * row_bytes), i % blocks, bits));
+  }
+  Tensor weights(DType::float32, shape);
+  const std::span bytes = levels.values<std::uint8_t>();
+  auto next = weights.values<float>().begin();
+  for (int64_t i = 0; i < std::ssize(scales); ++i) {
+    for (int64_t k = 0; k < std::min(block, shape[1] - i % blocks * block); ++k)
+      *next++ = static_cast<float>((static_cast<double>(unpacked(bytes, i * block + k, bits)) - zeros[i]) * scales[i]);
+  }
+  const Value product = matmul(cast(op.x(), DType::float32), op.graph().constant(weights), {.transpose_y = true});
+  return cast(with_float_bias(op, product), op.x().dtype());
+}
+
 Value lower_matmul_integer(const Call& op) {
   require_levels_of(op.x(), op.optional_input("x_zero"));
   require_levels_of(op.input("w"), op.optional_input("w_zero"));
@@ -206,22 +254,25 @@ OpMappings quantization_ops() {
   constexpr std::string_view two_inputs = "x x_scale x_zero w w_scale w_zero y_scale y_zero";
   return {
       {"ConvInteger", "x W x_zero w_zero : auto_pad dilations group kernel_shape pads strides", lower_conv_integer},
-      {"DequantizeLinear", "x scale zero_point : axis block_size output_dtype", lower_dequantize_linear},
+      {"DequantizeLinear", "x# scale zero_point# : axis block_size output_dtype", lower_dequantize_linear},
       {"DynamicQuantizeLinear", "x", lower_dynamic_quantize},
       {"MatMulInteger", "x w x_zero w_zero", lower_matmul_integer},
       {"QLinearConv",
        "x x_scale x_zero w w_scale w_zero y_scale y_zero bias : auto_pad dilations group kernel_shape pads strides",
        lower_linear_conv},
       {"QLinearMatMul", two_inputs, lower_linear_matmul},
-      {"QuantizeLinear", "x scale zero_point : axis block_size output_dtype precision saturate", lower_quantize_linear},
+      {"QuantizeLinear", "x scale zero_point# : axis block_size output_dtype precision saturate",
+       lower_quantize_linear},
 
-      {"com.microsoft.DequantizeLinear", "x scale zero_point : axis", lower_dequantize_linear},
+      {"com.microsoft.DequantizeLinear", "x# scale zero_point# : axis", lower_dequantize_linear},
       {"com.microsoft.DynamicQuantizeLSTM",
        "X W R B sequence_lens initial_h initial_c P W_scale W_zero R_scale R_zero : activations clip direction "
        "hidden_size input_forget",
        lower_dynamic_lstm},
       {"com.microsoft.DynamicQuantizeMatMul", "x w w_scale w_zero bias", lower_dynamic_matmul},
       {"com.microsoft.MatMulIntegerToFloat", "x w x_scale w_scale x_zero w_zero bias", lower_matmul_to_float},
+      {"com.microsoft.MatMulNBits",
+       "A B scales zero_points g_idx bias : accuracy_level bits block_size K N weight_prepacked", lower_matmul_in_bits},
       {"com.microsoft.QGemm", "x x_scale x_zero w w_scale w_zero bias y_scale y_zero : alpha transA transB",
        lower_quantized_gemm},
       {"com.microsoft.QLinearAdd", two_inputs, of_two_inputs("Add")},
@@ -242,7 +293,7 @@ OpMappings quantization_ops() {
       {"com.microsoft.QLinearSigmoid", one_input, of_one_input("Sigmoid")},
       {"com.microsoft.QLinearSoftmax", "x x_scale x_zero y_scale y_zero : axis opset", lower_linear_softmax},
       {"com.microsoft.QLinearWhere", "condition x x_scale x_zero w w_scale w_zero y_scale y_zero", lower_linear_where},
-      {"com.microsoft.QuantizeLinear", "x scale zero_point : axis", lower_quantize_linear},
+      {"com.microsoft.QuantizeLinear", "x scale zero_point# : axis", lower_quantize_linear},
   };
 }
 

@@ -8,6 +8,7 @@
 #include "formats/onnx/ops/helpers.h"
 #include "ops/cast.h"
 #include "ops/expand.h"
+#include "ops/quantize.h"
 #include "ops/reduce.h"
 #include "ops/resample.h"
 #include "ops/resize.h"
@@ -143,9 +144,7 @@ bool resizes_only_space(Value x, const Axes& axes, const Target& target) {
   return sizes && (*sizes)[0] == x.dim(0) && (*sizes)[1] == x.dim(1);
 }
 
-Value lower_resize(const Call& op) {
-  const Value x = op.x();
-  const Resample resample = settings(op);
+Value resized(const Call& op, Value x, const Resample& resample) {
   const Target target = target_of(op, resample.axes);
   const std::optional<Resize> resize = as_primitive(resample, target);
   if (resize && resizes_only_space(x, resample.axes, target)) {
@@ -157,6 +156,16 @@ Value lower_resize(const Call& op) {
   const Value none = op.graph().constant(Tensor());
   return emit(resample, {x, target.sizes, target.scales ? target.scales : none,
                          resample.grid == Resample::Grid::region ? op.list("roi", DType::float32) : none});
+}
+
+/// Integers are blended as floats, and rounded.
+Value lower_resize(const Call& op) {
+  const Resample resample = settings(op);
+  const DType dtype = op.x().dtype();
+  if (!is_integer(dtype) || resample.filter == Resample::Filter::nearest) return resized(op, op.x(), resample);
+  const Value blended = resized(op, cast(op.x(), size_of(dtype) < 4 ? DType::float32 : DType::float64), resample);
+  if (dtype == DType::int64) return cast(unary(UnaryFunction::round, blended), dtype);
+  return quantize(blended, {scalar_like(blended, 1)}, dtype);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "ops/composites.h"
 #include "ops/expand.h"
 #include "ops/pad.h"
+#include "ops/reduce.h"
 #include "ops/search.h"
 #include "ops/slice.h"
 #include "ops/transpose.h"
@@ -27,11 +28,17 @@ Value lower_squeeze(const Call& op) {
   const Value x = op.x();
   if (!op.is_fixed("axes")) return reshape(x, gather(shape_of(x), other_axes(op.list("axes"), x.rank()), 0));
   if (op.has("axes")) return squeeze(x, op.axes(x.rank()));
-  require<UnsupportedError>(x.type().is_static(), "without axes, the rank of the result depends on the sizes of ",
-                            x.shape());
   Axes ones = axis_range(0, x.rank());
   std::erase_if(ones, [&](int axis) { return x.dim(axis) != 1; });
-  return squeeze(x, ones);
+  const Value y = squeeze(x, ones);
+  // A rank is fixed at loading, so open axes stay, and the run checks that none has size 1. A vector that is only
+  // gathered from needs no check: as a single number it could not be. Detectors end so, and may find just one box.
+  if (y.type().is_static() || (y.rank() == 1 && op.frame().is_only_first_input_of(op.output_name(0), "Gather")))
+    return y;
+  const Value sizes = shape_of(y);
+  const Value has_no_ones =
+      reduce(Reduction::min, binary(BinaryFunction::not_equal, sizes, scalar_like(sizes, 1)), {0});
+  return emit(Guard{"without axes, a size that the model leaves open must not be 1"}, {has_no_ones, y});
 }
 
 Value lower_unsqueeze(const Call& op) {

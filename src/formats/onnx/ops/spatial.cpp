@@ -44,16 +44,11 @@ Window sliding_window(const Call& op, const Shape& kernel) {
   const Value x = op.x();
   Window window = given_window(op);
   if (!auto_pad(op).starts_with("SAME")) return window;
-  const bool odd_pad_first = auto_pad(op) == "SAME_LOWER";
-  Window same{window.axes, Padding::same};
+  Window same{window.axes, auto_pad(op) == "SAME_LOWER" ? Padding::same_lower : Padding::same};
   for (size_t a = 0; a < kernel.size(); ++a) {
     const Size& input = x.shape()[a + 2];
-    if (!input.is_number() && same.axes[a].stride > 1) {
-      require<UnsupportedError>(!odd_pad_first, "SAME_LOWER with a stride needs fixed sizes, not ", x.shape());
-      return same;
-    }
+    if (!input.is_number() && same.axes[a].stride > 1) return same;
     window.axes[a] = same.resolved(a, input.is_number() ? input.number() : 1, kernel[a]);
-    if (odd_pad_first) std::swap(window.axes[a].pad_before, window.axes[a].pad_after);
   }
   return window;
 }
@@ -191,8 +186,8 @@ Value lower_average_pool(const Call& op) {
   const Windows windows(op);
   Value x = op.x();
   const auto is_padded = [](const WindowAxis& axis) { return axis.pad_before + axis.pad_after > 0; };
-  const bool counts_padding = op.flag("count_include_pad") && (windows.window.padding == Padding::same ||
-                                                               std::ranges::any_of(windows.window.axes, is_padded));
+  const bool counts_padding =
+      op.flag("count_include_pad") && (windows.window.is_same() || std::ranges::any_of(windows.window.axes, is_padded));
   if (!windows.is_dilated() && (!counts_padding || windows.rounded == windows.window)) {
     return emit(Pool{counts_padding ? Pooling::padded_average : Pooling::average, windows.kernel, windows.rounded},
                 {x});

@@ -210,6 +210,8 @@ OpMappings arithmetic_ops() {
        [](const Call& op) { return op.x() + op.input("Weight") * (op.input("Y") - op.x()); }},
       {"", "masked_fill", "X Mask Value -> Out",
        [](const Call& op) { return select(op.input("Mask"), cast(op.input("Value"), op.x().dtype()), op.x()); }},
+      {"", "trunc_divide", "X Y -> Out",
+       [](const Call& op) { return unary(UnaryFunction::trunc, op.x() / op.input("Y")); }},
       {"scale", "scale", "X scale|ScaleTensor bias -> Out", lower_scale},
       {"sum", "add_n", "X -> Out", [](const Call& op) { return total_of(op.inputs("X")); }},
       {"partial_sum", "partial_sum", "X -> Out", [](const Call& op) { return total_of(column_ranges(op)); }},

@@ -9,6 +9,7 @@
 #include "ops/composites.h"
 #include "ops/einsum.h"
 #include "ops/gather.h"
+#include "ops/inverse.h"
 #include "ops/matmul.h"
 #include "ops/pad.h"
 #include "ops/reduce.h"
@@ -148,6 +149,7 @@ OpMappings linear_algebra_ops() {
       {"einsum", "einsum", "Operands -> Out",
        [](const Call& op) { return einsum(op.string("equation"), op.inputs("Operands")); }},
       {"mv", "mv", "X Vec -> Out", [](const Call& op) { return matmul(op.x(), op.input("Vec")); }},
+      {"inverse", "inverse", "Input -> Output", [](const Call& op) { return emit(Inverse{}, {op.x()}); }},
       {"dot", "dot", "X Y -> Out", lower_dot},
       {"multi_dot", "multi_dot", "X -> Out", lower_multi_dot},
       {"bilinear_tensor_product", "bilinear", "X Y Weight Bias -> Out", lower_bilinear},

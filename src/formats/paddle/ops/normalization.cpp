@@ -52,6 +52,15 @@ Value lower_layer_norm(const Call& op) {
                     op.real("epsilon", 1e-5F));
 }
 
+/// Before Paddle 3.3 this was the name of a fused op, whose further operands are refused.
+Results lower_rms_norm(const Call& op) {
+  const Value x = op.x();
+  const int64_t axes = std::ssize(op.integers("normalized_shape"));
+  require<UnsupportedError>(axes > 0, "the form before Paddle 3.3 is not supported");
+  const Value factors = inverse_rms(x, -axes, op.real("epsilon", 1e-5F));
+  return op.has("Scale") ? x * factors * cast(op.input("Scale"), x.dtype()) : x * factors;
+}
+
 Value lower_group_norm(const Call& op, Value x) {
   op.refuse({"activation"});
   return group_norm(x, op.integer("groups"), op.optional_input("Scale"), op.optional_input("Bias"),
@@ -104,6 +113,7 @@ OpMappings normalization_ops() {
          return op.x().rank() == 2 ? lower_group_norm(op, op.x()) : in_any_layout(lower_group_norm)(op);
        },
        "data_format|data_layout"},
+      {"", "rms_norm", "X Scale -> Y", lower_rms_norm},
       {"instance_norm", "instance_norm", "X Scale Bias -> Y", lower_instance_norm},
       {"affine_channel", "affine_channel", "X Scale Bias -> Out", lower_affine_channel, "data_format|data_layout"},
       {"lrn", "lrn", "X -> Out", in_any_layout(lower_local_response_norm)},

@@ -114,6 +114,15 @@ Value lower_fc(const Call& op) {
   return activated(op, "activation_type", out);
 }
 
+Value lower_linear(const Call& op) {
+  return matmul(op.x(), op.input("Weight"), {.transpose_y = op.flag("transpose_weight")}) + op.input("Bias");
+}
+
+Value lower_batched_addmm(const Call& op) {
+  const Value product = matmul(op.input("X"), op.input("Y"), {.alpha = factor_of(op, "alpha")});
+  return factor_of(op, "beta") == 0 ? product : product + op.x() * factor_of(op, "beta");
+}
+
 Value lower_addmm(const Call& op) {
   return addmm(op.input("Input"), op.input("X"), op.input("Y"), factor_of(op, "Alpha"), factor_of(op, "Beta"));
 }
@@ -131,6 +140,8 @@ OpMappings product_ops() {
       {"mul", "matmul_with_flatten", "X Y -> Out", lower_mul},
       {"fc", "fc", "Input W Bias -> Out", lower_fc},
       {"addmm", "addmm", "Input X Y -> Out", lower_addmm, "Alpha|alpha Beta|beta"},
+      {"", "linear_v2", "Input Weight Bias -> Out", lower_linear},
+      {"", "baddbmm", "Input X Y -> Out", lower_batched_addmm},
       {"bmm", "bmm", "X Y -> Out", [](const Call& op) { return bmm(op.x(), op.input("Y")); }},
   };
 }

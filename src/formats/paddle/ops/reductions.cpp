@@ -9,6 +9,8 @@
 #include "ops/cumulative_sum.h"
 #include "ops/reduce_along.h"
 #include "ops/reshape.h"
+#include "ops/select.h"
+#include "ops/sizes.h"
 #include "ops/unary.h"
 
 namespace sampan::formats::paddle {
@@ -36,10 +38,30 @@ Lowering logical(Reduction reduction) {
   return [reduction](const Call& op) { return reduced(op, reduction, cast(op.x(), DType::boolean)); };
 }
 
-Value lower_sum(const Call& op) {
-  const DType own = op.x().dtype();
+Value summed(const Call& op, Value x) {
+  const DType own = x.dtype();
   const bool widens = own == DType::boolean || (own == DType::int32 && !op.writer().is_before(2, 3));
-  return reduced(op, Reduction::sum, cast(op.x(), op.dtype("out_dtype").value_or(widens ? DType::int64 : own)));
+  return reduced(op, Reduction::sum, cast(x, op.dtype("out_dtype").value_or(widens ? DType::int64 : own)));
+}
+
+Value lower_sum_of_numbers(const Call& op) {
+  return summed(op, select(unary(UnaryFunction::is_nan, op.x()), scalar_like(op.x(), 0), op.x()));
+}
+
+/// The attribute `unbiased` only repeats the correction, and not always rightly.
+Value lower_variance(const Call& op) {
+  const Value x = op.x();
+  require_float(x.type());
+  const Axes given = op.has("dim") && x.rank() > 0 ? op.axes("dim") : axis_range(0, x.rank());
+  const Value centred = x - mean(x, given);
+  const Value squares =
+      reduce(Reduction::sum, centred * centred, given, op.flag("keep_dim") ? ReducedAxes::kept : ReducedAxes::dropped);
+  Measure measure(op.graph());
+  const Dims dims = measure(x);
+  Size count = 1;
+  for (const int axis : given) count = count * dims[normalize_axis(axis, x.rank())];
+  const Value freedom = cast(as_scalar(measure.list({count})), x.dtype()) - op.real("correction", 1);
+  return squares / maximum(freedom, scalar_like(x, 0));
 }
 
 Value lower_log_sum_exp(const Call& op) {
@@ -81,7 +103,10 @@ Value lower_cumsum(const Call& op) {
 OpMappings reduction_ops() {
   constexpr std::string_view renames = "dim|axis keep_dim|keepdim out_dtype|dtype";
   return {
-      {"reduce_sum", "sum", "X dim -> Out", lower_sum, renames},
+      {"reduce_sum", "sum", "X dim -> Out", [](const Call& op) { return summed(op, op.x()); }, renames},
+      {"", "nansum", "X dim -> Out", lower_sum_of_numbers, renames},
+      {"", "var", "X dim -> Out", lower_variance, renames},
+      {"", "std", "X dim -> Out", [](const Call& op) { return sqrt(lower_variance(op)); }, renames},
       {"reduce_mean mean", "mean mean_all", "X dim -> Out", plain(Reduction::mean), renames},
       {"reduce_max", "max", "X dim -> Out", plain(Reduction::max), renames},
       {"reduce_min", "min", "X dim -> Out", plain(Reduction::min), renames},

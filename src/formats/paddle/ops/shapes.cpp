@@ -101,6 +101,7 @@ OpMappings shape_ops() {
   return {
       {"reshape2 reshape", "reshape", "X shape|ShapeTensor|Shape -> Out",
        [](const Call& op) { return reshape(op.x(), op.size_list("shape"), Zero::copies_size); }},
+      {"", "view_shape", "X -> Out", [](const Call& op) { return reshape(op.x(), op.size_list("dims")); }},
       {"squeeze2 squeeze", "squeeze", "X axes -> Out", along_any_axis("axes", lower_squeeze)},
       {"unsqueeze2 unsqueeze", "unsqueeze", "X axes|AxesTensorList|AxesTensor -> Out",
        along_any_axis("axes", lower_unsqueeze, 1)},

@@ -56,7 +56,9 @@ void refuse_fusions(const Call& op) {
 
 Value lower_conv(const Call& op, Value x) {
   refuse_fusions(op);
-  return emit(Conv{read_window(op, spatial_rank(x)), op.integer("groups", 1)}, {x, op.input("Filter")});
+  std::vector<Value> operands{x, op.input("Filter")};
+  if (const Value bias = op.optional_input("Bias")) operands.push_back(bias);
+  return emit(Conv{read_window(op, spatial_rank(x)), op.integer("groups", 1)}, std::move(operands));
 }
 
 /// Paddle works out the SAME padding of a transposed convolution as if its input were that of a plain one.
@@ -237,6 +239,18 @@ Value resize_cubic(const Call& op, Value x, Value size, Value scales) {
               {x, size, scales ? scales : none, none});
 }
 
+Value resize_smoothly(const Call& op, Value x, Value size, Value scales) {
+  op.refuse({"align_corners"});
+  const bool is_cubic = op.choice("interp_method", {"bilinear", "bicubic"}) == "bicubic";
+  const Resample resample{.axes = axis_range(2, x.rank()),
+                          .filter = is_cubic ? Resample::Filter::cubic : Resample::Filter::linear,
+                          .cubic_slope = -0.5,
+                          .antialias = true,
+                          .excludes_outside = true};
+  const Value none = op.graph().constant(Tensor());
+  return emit(resample, {x, size, scales ? scales : none, none});
+}
+
 Lowering interpolate(Resizer resize, Ratio ratio) {
   return in_any_layout([resize = std::move(resize), ratio](const Call& op, Value x) {
     if (op.has("SizeTensor")) return resize(op, x, op.size_list("SizeTensor"), {});
@@ -257,6 +271,7 @@ OpMappings spatial_ops() {
   return {
       {"conv2d depthwise_conv2d conv3d", "conv2d depthwise_conv2d conv3d", "Input Filter -> Output",
        in_any_layout(lower_conv)},
+      {"", "depthwise_conv2d_bias depthwise_conv3d_bias", "Input Filter Bias -> Output", in_any_layout(lower_conv)},
       {"conv2d_transpose depthwise_conv2d_transpose conv3d_transpose",
        "conv2d_transpose depthwise_conv2d_transpose conv3d_transpose", "Input Filter output_size -> Output",
        in_any_layout(lower_conv_transpose)},
@@ -268,6 +283,7 @@ OpMappings spatial_ops() {
       {"linear_interp_v2 bilinear_interp_v2 trilinear_interp_v2", "linear_interp bilinear_interp trilinear_interp",
        resizing, interpolate(resizer(Interpolation::linear), Ratio::of_scale), layout},
       {"bicubic_interp_v2", "bicubic_interp", resizing, interpolate(resize_cubic, Ratio::of_scale), layout},
+      {"", "interp_antialias", resizing, interpolate(resize_smoothly, Ratio::of_scale), layout},
       {"bicubic_interp", "", resizing, interpolate(resize_cubic, Ratio::of_sizes), layout},
       {"nearest_interp", "", resizing, interpolate(resizer(Interpolation::nearest), Ratio::of_sizes), layout},
       {"linear_interp bilinear_interp trilinear_interp", "", resizing,

@@ -5,7 +5,8 @@ function(sampan_interface name)
   add_library(sampan::${name} ALIAS sampan_${name})
   sampan_target(sampan_${name})
   target_link_libraries(sampan_${name} PRIVATE sampan)
-  target_link_options(sampan_${name} PRIVATE LINKER:--gc-sections
+  # The workers outlive every model, so their code must never be unloaded.
+  target_link_options(sampan_${name} PRIVATE LINKER:--gc-sections LINKER:-z,nodelete
                       LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
   target_include_directories(sampan_${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                       $<INSTALL_INTERFACE:include>)
@@ -13,7 +14,8 @@ function(sampan_interface name)
                         VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 endfunction()
 
-sampan_interface(c src/api/c/c_api.cpp)
+file(GLOB c_sources CONFIGURE_DEPENDS src/api/c/*.cpp)
+sampan_interface(c ${c_sources})
 sampan_interface(paddle src/compat/paddle_config.cpp src/compat/paddle_predictor.cpp)
 target_include_directories(sampan_paddle INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/sampan/compat>
                                                    $<INSTALL_INTERFACE:include/sampan/compat>)

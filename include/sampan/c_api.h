@@ -20,10 +20,12 @@ typedef enum SampanStatus {
   SAMPAN_UNSUPPORTED_ERROR = 2,  ///< the model uses something that Sampan does not implement
   SAMPAN_INPUT_ERROR = 3,        ///< an argument, option or input does not fit; the model stays usable
   SAMPAN_DEVICE_ERROR = 4,       ///< the device is unknown, unavailable or out of memory
-  SAMPAN_OTHER_ERROR = 5
+  SAMPAN_OTHER_ERROR = 5,
+  SAMPAN_CANCELLED = 6  ///< the run timed out or was cancelled; the model stays usable
 } SampanStatus;
 
 typedef struct SampanOptions SampanOptions;
+typedef struct SampanRunOptions SampanRunOptions;
 /// Immutable: any number of threads may run it at once.
 typedef struct SampanModel SampanModel;
 /// The outputs of one run. They may outlive the model.
@@ -45,8 +47,8 @@ const char* sampan_last_error(void);
 
 SampanStatus sampan_options_create(SampanOptions** options);
 void sampan_options_destroy(SampanOptions* options);
-/// Sets "device", "threads", "precision", "calibration", "optimize", "fallback" or "memory_limit", or adds one name to
-/// "disable", "bfloat16_op_types" or "outputs". Numbers are decimal, and truth values are "true" and "false".
+/// Sets a load option of docs/running.md by its name, or adds one name to an option that is a list. Numbers are
+/// decimal, and truth values are "true" and "false".
 SampanStatus sampan_options_set(SampanOptions* options, const char* name, const char* value);
 /// Makes an input take uint8 [N, H, W, C], from which the model computes (pixel - mean) * scale. `mean` and `scale`
 /// have `count` numbers each: one, or one for each channel. A null `input` is the only float input of rank 4.
@@ -71,9 +73,28 @@ size_t sampan_model_output_count(const SampanModel* model);
 SampanStatus sampan_model_input(const SampanModel* model, size_t index, const char** name, SampanTensor* tensor);
 SampanStatus sampan_model_output(const SampanModel* model, size_t index, const char** name, SampanTensor* tensor);
 
+/// Any number of runs may share one set of run options. Only `set_cancelled` may be called while they do.
+SampanStatus sampan_run_options_create(SampanRunOptions** options);
+void sampan_run_options_destroy(SampanRunOptions* options);
+/// 0, the default, is the number that the model was loaded with.
+SampanStatus sampan_run_options_set_threads(SampanRunOptions* options, int threads);
+/// Each run ends with SAMPAN_CANCELLED this long after it began. The default is infinity.
+SampanStatus sampan_run_options_set_timeout(SampanRunOptions* options, double seconds);
+/// While this is true, every run with these options ends with SAMPAN_CANCELLED. Any thread may call it.
+SampanStatus sampan_run_options_set_cancelled(SampanRunOptions* options, bool is_cancelled);
+
 /// Takes the inputs in the model's order, and only reads them.
 SampanStatus sampan_model_run(const SampanModel* model, const SampanTensor* inputs, size_t input_count,
                               SampanResult** result);
+/// The same, with `options`, which may be null.
+SampanStatus sampan_model_run_with(const SampanModel* model, const SampanTensor* inputs, size_t input_count,
+                                   const SampanRunOptions* options, SampanResult** result);
+/// Writes to the data of `outputs`. They must have the types and shapes of the results, and overlap no other tensor.
+SampanStatus sampan_model_run_into(const SampanModel* model, const SampanTensor* inputs, size_t input_count,
+                                   const SampanTensor* outputs, size_t output_count, const SampanRunOptions* options);
+/// Frees the scratch memory that no run is using.
+SampanStatus sampan_model_trim(const SampanModel* model);
+
 /// The tensor lasts as long as the result.
 SampanStatus sampan_result_output(const SampanResult* result, size_t index, SampanTensor* tensor);
 void sampan_result_destroy(SampanResult* result);

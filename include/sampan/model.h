@@ -70,6 +70,9 @@ struct ProfileEntry {
   std::string kernel;   ///< what ran, with all that was fused into it
   double seconds = 0;
   double flops = 0;
+  /// The cpu scheduler's estimates, in cycles: the work, and how long it takes the run's threads on cores of their own.
+  double modelled_work = 0;
+  double modelled_time = 0;
 };
 
 struct RunOptions {
@@ -125,7 +128,8 @@ class Model {
                                     const std::optional<std::vector<std::string>>& wrt = std::nullopt,
                                     const RunOptions& options = {}) const;
 
-  /// Frees the scratch memory that no run is using. Without this call it is freed a few seconds after its last use.
+  /// Frees the scratch memory that no run is using. Without this call, all but one run's is freed after a few
+  /// seconds. Calls in quick succession cost almost nothing: they take effect once the model has fallen idle.
   void trim() const;
 
   /// The ops left after the passes, without inputs, constants and folded shape arithmetic.

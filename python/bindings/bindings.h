@@ -25,5 +25,6 @@ auto without_gil(Work work) {
 void bind_calibration(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_options(nb::module_& module);
 
 }  // namespace sampan::python

@@ -1,11 +1,9 @@
-#include "api/calibration.h"
-
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include "api/load.h"
 #include "arrays.h"
-#include "base/load_allowance.h"
 #include "bindings.h"
 
 namespace sampan::python {
@@ -13,10 +11,8 @@ namespace {
 
 nb::tuple survey(const std::filesystem::path& path, const std::optional<std::filesystem::path>& parameters,
                  const LoadOptions& options) {
-  Survey found = without_gil([&] {
-    LoadAllowance allowance;
-    return Survey::of(parameters ? formats::read_model(path, *parameters) : formats::read_model(path), options);
-  });
+  Survey found =
+      without_gil([&] { return load_survey(parameters ? Source(path, *parameters) : Source(path), options); });
   nb::list layers;
   for (Survey::Layer& layer : found.layers) {
     layers.append(nb::make_tuple(nb::bytes(layer.name.data(), layer.name.size()), layer.input, layer.channel_axis,

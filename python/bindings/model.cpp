@@ -1,7 +1,8 @@
 #include "sampan/model.h"
 
-#include <algorithm>
+#include <atomic>
 #include <chrono>
+#include <thread>
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
@@ -9,6 +10,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/deadline.h"
 #include "arrays.h"
 #include "bindings.h"
 #include "dlpack.h"
@@ -47,28 +49,26 @@ RunOptions interruptible(nb::handle should_stop = nb::none()) {
   }};
 }
 
-RunOptions limited(std::optional<double> timeout, nb::handle should_stop) {
-  constexpr double longest_timeout = 1e9;  // the clock holds about nine times as many seconds
+RunOptions limited(std::optional<double> timeout, nb::handle should_stop, int threads) {
   RunOptions options = interruptible(should_stop);
-  if (timeout && *timeout < longest_timeout)
-    options.deadline =
-        Clock::now() + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(std::max(*timeout, 0.0)));
+  if (timeout) options.deadline = deadline_after(*timeout);
+  options.threads = threads;
   return options;
 }
 
 nb::list run(const Model& model, const std::vector<Array>& inputs, std::optional<double> timeout,
-             nb::handle should_stop) {
+             nb::handle should_stop, int threads) {
   const std::vector<Tensor> tensors = borrow(inputs);
-  const RunOptions options = limited(timeout, should_stop);
+  const RunOptions options = limited(timeout, should_stop, threads);
   return to_arrays(without_gil([&] { return model.run(tensors, options); }));
 }
 
 /// Each input is an array or a DLPack capsule. Outputs that are not kept on the device come as arrays.
 nb::list run_placed(const Model& model, const nb::list& inputs, bool keeps_on_device, std::optional<double> timeout,
-                    nb::handle should_stop) {
+                    nb::handle should_stop, int threads) {
   std::vector<PlacedTensor> tensors;
   for (const nb::handle input : inputs) tensors.push_back(borrow_placed(input, model.inputs().at(tensors.size()).name));
-  const RunOptions options = limited(timeout, should_stop);
+  const RunOptions options = limited(timeout, should_stop, threads);
   const MemoryPlace place = keeps_on_device ? model.device_memory() : MemoryPlace();
   nb::list outputs;
   for (PlacedTensor& output : without_gil([&] { return model.run_placed(tensors, place, options); }))
@@ -88,16 +88,42 @@ nb::dict vjp(const Model& model, const std::vector<Array>& inputs, const std::ve
   return gradients;
 }
 
-nb::list profile(const Model& model, const std::vector<Array>& inputs) {
+nb::list profile(const Model& model, const std::vector<Array>& inputs, int threads) {
   const std::vector<Tensor> tensors = borrow(inputs);
   std::vector<ProfileEntry> entries;
-  RunOptions options = interruptible();
+  RunOptions options = limited({}, nb::none(), threads);
   options.profile = &entries;
   without_gil([&] { return model.run(tensors, options); });
   nb::list list;
   for (const ProfileEntry& e : entries)
-    list.append(nb::make_tuple(to_str(e.op_type), to_str(e.name), e.kernel, e.seconds, e.flops));
+    list.append(nb::make_tuple(to_str(e.op_type), to_str(e.name), e.kernel, e.seconds, e.flops, e.modelled_work,
+                               e.modelled_time));
   return list;
+}
+
+/// Each of `feeds` is one run, as a job of `run_jobs`. Only the caller's thread may ask Python whether to stop.
+nb::list run_many(const Model& model, const std::vector<std::vector<Array>>& feeds, std::optional<double> timeout,
+                  nb::handle should_stop, int threads) {
+  std::vector<std::vector<Tensor>> tensors;
+  for (const std::vector<Array>& inputs : feeds) tensors.push_back(borrow(inputs));
+  const RunOptions own = limited(timeout, should_stop, 0);
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<bool> has_failed = false;
+  const RunOptions others{.should_stop = [&] { return has_failed.load(); }, .deadline = own.deadline};
+  const auto job = [&](size_t i) {
+    try {
+      tensors[i] = model.run(tensors[i], std::this_thread::get_id() == caller ? own : others);
+    } catch (...) {
+      if (!has_failed.exchange(true)) throw;
+    }
+  };
+  {
+    const nb::gil_scoped_release release;
+    run_jobs(tensors.size(), job, threads);
+  }
+  nb::list results;
+  for (std::vector<Tensor>& outputs : tensors) results.append(to_arrays(std::move(outputs)));
+  return results;
 }
 
 nb::list placement(const Model& model) {
@@ -121,23 +147,6 @@ void bind_model(nb::module_& module) {
   module.def("devices", list_devices);
   module.def("add_plugin_folder", add_plugin_folder);
 
-  nb::class_<Picture>(module, "Picture").def(nb::init<std::vector<float>, std::vector<float>, bool, std::string>());
-  nb::class_<Argmax>(module, "Argmax").def(nb::init<std::string, int, bool>());
-  nb::class_<LoadOptions>(module, "LoadOptions")
-      .def(nb::init<>())
-      .def_rw("device", &LoadOptions::device)
-      .def_rw("threads", &LoadOptions::threads)
-      .def_rw("precision", &LoadOptions::precision)
-      .def_rw("bfloat16_op_types", &LoadOptions::bfloat16_op_types)
-      .def_rw("calibration", &LoadOptions::calibration)
-      .def_rw("optimize", &LoadOptions::optimize)
-      .def_rw("disable", &LoadOptions::disable)
-      .def_rw("fallback", &LoadOptions::fallback)
-      .def_rw("outputs", &LoadOptions::outputs)
-      .def_rw("pictures", &LoadOptions::pictures)
-      .def_rw("argmax", &LoadOptions::argmax)
-      .def_rw("memory_limit", &LoadOptions::memory_limit);
-
   nb::class_<Model>(module, "Model")
       .def_static("load", &Model::load, nb::call_guard<nb::gil_scoped_release>())
       .def_static("load_files", &Model::load_files, nb::call_guard<nb::gil_scoped_release>())
@@ -150,10 +159,12 @@ void bind_model(nb::module_& module) {
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("metadata", metadata)
-      .def("run", run, nb::arg(), nb::arg().none(), nb::arg().none())
-      .def("run_placed", run_placed, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("run", run, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("run_placed", run_placed, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("run_many", run_many, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
       .def("vjp", vjp, nb::arg(), nb::arg(), nb::arg().none())
       .def("profile", profile)
+      .def("trim", &Model::trim, nb::call_guard<nb::gil_scoped_release>())
       .def("placement", placement)
       .def("op_types", &Model::op_types)
       .def("text", &Model::text);

@@ -6,7 +6,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "base/os/machine.h"
 #include "bindings.h"
 #include "formats/model_file.h"
 #include "formats/supported_ops.h"
@@ -55,11 +54,12 @@ NB_MODULE(_core, module) {
   module.def("version", sampan::version);
   module.def("isa", sampan::isa);
   module.def("has_bfloat16_arithmetic", sampan::has_bfloat16_arithmetic);
-  module.def("usable_cpus", sampan::usable_cpus);
+  module.def("default_threads", sampan::default_threads);
   module.def("files_opened_by", sampan::python::files_opened_by);
   module.def("rule_names", sampan::rule_names);
   module.def("supported_ops", sampan::formats::supported_ops);
   module.def("wide_bfloat16_op_types", sampan::wide_bfloat16_op_types);
+  sampan::python::bind_options(module);
   sampan::python::bind_model(module);
   sampan::python::bind_graph(module);
   sampan::python::bind_calibration(module);

@@ -1,9 +1,6 @@
-"""The load options on their way into the native layer. Their names and defaults are the parameters of `sampan.load`.
+"""The load options on their way into the native layer, whose table says what kind of value each takes."""
 
-A new option is a parameter there and a field of the same name in `_core.LoadOptions`. It needs a row here only if its
-value must be checked or converted.
-"""
-
+import numbers
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -22,28 +19,28 @@ def as_names(names: Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _threads(count: int | None) -> int | None:
-    if count is not None and not 1 <= count < 2**31:
+def as_threads(count: int | None) -> int | None:
+    if count is not None and not (isinstance(count, numbers.Integral) and 1 <= count < 2**31):
         raise InputError(f"threads must be a positive number or None, not {count}")
     return count
 
 
-def _memory_limit(limit: int | None) -> int | None:
+def _as_byte_count(limit: int | None) -> int | None:
     if limit is not None and not 0 <= limit < 2**63:
         raise InputError(f"memory_limit must be a number of bytes or None, not {limit}")
     return None if limit is None else int(limit)
 
 
 # From what the caller gave to a checked value of our own, which pickles and may be given again.
-_SETTLE: dict[str, Callable[[Any], Any]] = {
-    "threads": _threads,
-    "optimize": bool,
-    "disable": as_names,
-    "fallback": bool,
-    "memory_limit": _memory_limit,
-    "bfloat16_op_types": as_names,
-    "calibration": lambda path: None if path is None else os.fsdecode(path),
-    "outputs": as_names,
+_KINDS: dict[str, Callable[[Any], Any]] = {
+    "text": lambda text: text,
+    "count": as_threads,
+    "flag": bool,
+    "bytes": _as_byte_count,
+    "path": lambda path: None if path is None else os.fsdecode(path),
+    "names": as_names,
+}
+_SETTLE = {name: _KINDS[kind] for name, kind, *_ in _core.option_table()} | {
     "pictures": as_pictures,
     "argmax": as_argmax,
 }
@@ -53,7 +50,7 @@ _RECORDS: dict[str, Callable[..., object]] = {"pictures": _core.Picture, "argmax
 
 
 def settled(options: Options) -> Options:
-    return {name: _SETTLE[name](value) if name in _SETTLE else value for name, value in options.items()}
+    return {name: _SETTLE[name](value) for name, value in options.items()}
 
 
 @cache

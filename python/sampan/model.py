@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sampan import _core
 from sampan._arrays import Array, from_native, known_sizes, numpy_dtype, to_native
 from sampan._dlpack import DeviceArray, SupportsDLPack, capsule_of, needs_capsule
-from sampan._options import Options, as_names, native_options, settled
+from sampan._options import Options, as_names, as_threads, native_options, settled
 from sampan._sources import Contents, Memory, PathLike, Source, load_contents, load_files
 from sampan._text import printable_lines, quote, type_text
 from sampan.errors import DTypeError, InputError, ModelError
@@ -85,6 +85,7 @@ class Model:
         *,
         timeout: float | None = None,
         should_stop: Callable[[], object] | None = None,
+        threads: int | None = None,
         keep_on_device: Literal[False] = False,
     ) -> list[Array]: ...
 
@@ -95,6 +96,7 @@ class Model:
         *,
         timeout: float | None = None,
         should_stop: Callable[[], object] | None = None,
+        threads: int | None = None,
         keep_on_device: Literal[True],
     ) -> list[DeviceArray]: ...
 
@@ -104,6 +106,7 @@ class Model:
         *,
         timeout: float | None = None,
         should_stop: Callable[[], object] | None = None,
+        threads: int | None = None,
         keep_on_device: bool = False,
     ) -> list[Array] | list[DeviceArray]:
         """Run on arrays given by name, or as a list in input order; return new row-major arrays in output order.
@@ -111,22 +114,43 @@ class Model:
         An input may be any DLPack array, in the host's memory or in the device's own.
 
         Args:
-            timeout: the seconds after which the run ends with `CancelledError`, once its current kernel has finished.
+            timeout: the seconds after which the run ends with `CancelledError`.
             should_stop: asked on this thread at the start and then about every 50 ms; a true answer ends the run in
                 the same way. The `is_set` of a `threading.Event` lets another thread cancel.
+            threads: how many this run may use; by default as many as at loading. The results have the same bits.
             keep_on_device: return each output as a `DeviceArray`, which any library's `from_dlpack` takes.
         """
-        if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout >= 0):
-            raise InputError(f"timeout must be a number of seconds or None, not {timeout!r}")
+        limits = _as_timeout(timeout), should_stop, as_threads(threads) or 0
         values = list(zip(self._inputs, self._in_order(inputs), strict=True))
         if not keep_on_device and not any(needs_capsule(value) for _, value in values):
-            outputs: list[Any] = self._native.run([_as_array(*pair) for pair in values], timeout, should_stop)
+            outputs: list[Any] = self._native.run([_as_array(*pair) for pair in values], *limits)
         else:
             feeds = [(_as_capsule if needs_capsule(value) else _as_array)(info, value) for info, value in values]
-            outputs = self._native.run_placed(feeds, bool(keep_on_device), timeout, should_stop)
+            outputs = self._native.run_placed(feeds, bool(keep_on_device), *limits)
         if keep_on_device:
             return [DeviceArray(output) for output in outputs]
         return [from_native(output) for output in outputs]
+
+    def run_many(
+        self,
+        feeds: Iterable[Inputs],
+        *,
+        timeout: float | None = None,
+        should_stop: Callable[[], object] | None = None,
+        threads: int | None = None,
+    ) -> list[list[Array]]:
+        """Run once for each of `feeds`, side by side with one thread each, and return their outputs in order.
+
+        This is the fastest way through many small inputs of different shapes. They start in order, so put the largest
+        first. `timeout` is for all of them, and `threads`, by default the physical cores, is how many run at once.
+        """
+        arrays = [self._feed(inputs) for inputs in feeds]
+        results = self._native.run_many(arrays, _as_timeout(timeout), should_stop, as_threads(threads) or 0)
+        return [[from_native(output) for output in outputs] for outputs in results]
+
+    def trim(self) -> None:
+        """Free the scratch memory that no run is using. It is cheap enough to call after every run."""
+        self._native.trim()
 
     def vjp(
         self, inputs: Inputs, cotangents: Sequence[ArrayLike], wrt: Iterable[str] | None = None
@@ -149,7 +173,16 @@ class Model:
 
     def profile(self, inputs: Inputs) -> list[ProfileEntry]:
         """Run once and say where the time went, kernel by kernel."""
-        return [ProfileEntry(*entry) for entry in self._native.profile(self._feed(inputs))]
+        return [ProfileEntry(*entry[:5]) for entry in self._native.profile(self._feed(inputs), 0)]
+
+    def modelled_efficiency(self, inputs: Inputs, threads: int) -> float:
+        """Run once, and say what share of that many cores' time the cpu device's cost model expects to be useful.
+
+        The machine need not have them. The result is NaN if the cpu device has no kernel in the model.
+        """
+        entries = self._native.profile(self._feed(inputs), as_threads(threads) or 0)
+        elapsed = sum(entry[6] for entry in entries)
+        return sum(entry[5] for entry in entries) / (elapsed * threads) if elapsed else float("nan")
 
     def op_types(self) -> list[str]:
         """The ops left after the passes, without inputs, constants and folded shape arithmetic."""
@@ -223,7 +256,7 @@ def load(
 
     Args:
         device: "cpu", "reference" for the slow and plain oracle, or a plug-in such as "openvino:NPU"; see `devices`.
-        threads: by default, the CPUs that this process may use.
+        threads: of each run; by default, the physical cores that this process may use.
         precision: what float32 models compute in: "fp32", "bf16", or "int8" after `quantize`.
         optimize: False applies no rule.
         disable: names of rules to leave out; see `rule_names`.
@@ -243,7 +276,6 @@ def load(
     return Model(native, (files, options))
 
 
-# The signature of `load` is the one statement of the options and their defaults.
 _DEFAULTS = {
     name: parameter.default
     for name, parameter in inspect.signature(load).parameters.items()
@@ -273,6 +305,12 @@ def load_options(**given: Any) -> Options:
 
 def as_bytes(data: bytes) -> bytes:
     return data if isinstance(data, bytes) else bytes(memoryview(data))
+
+
+def _as_timeout(timeout: float | None) -> float | None:
+    if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout >= 0):
+        raise InputError(f"timeout must be a number of seconds or None, not {timeout!r}")
+    return timeout
 
 
 def _as_array(info: TensorInfo, value: Any) -> Array:

@@ -80,7 +80,7 @@ def map_batches(
 class _Actor:
     def __init__(self, contents: Contents, options: Options, function: BatchFunction, cpus: float) -> None:
         # Ray does not confine an actor to its CPUs, so by default every model would take the whole machine.
-        threads = options["threads"] or max(1, min(int(cpus), _core.usable_cpus()))
+        threads = options["threads"] or max(1, min(int(cpus), _core.default_threads()))
         self._model = _load_contents(contents, {**options, "threads": threads})
         self._function = function
 

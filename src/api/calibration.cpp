@@ -4,7 +4,7 @@
 #include <bit>
 #include <cmath>
 
-#include "api/model_impl.h"
+#include "api/load.h"
 #include "formats/blame.h"
 #include "formats/json.h"
 #include "passes/precision/calibrated.h"
@@ -111,7 +111,6 @@ void drop_pruned(std::vector<ir::LayerCalibration>& calibrations, const ir::Grap
 }  // namespace
 
 void apply_calibration(formats::StoredModel& model, const LoadOptions& options) {
-  if (options.precision != "int8") return;
   std::filesystem::path path = options.calibration;
   if (ir::is_quantized(model.graph)) {
     require<InputError>(path.empty(), "the model is quantized already and takes no calibration");

@@ -10,7 +10,7 @@
 
 namespace sampan {
 
-/// With precision "int8", quantizes the layers that the model's calibration lists. A quantized model needs none.
+/// Quantizes the layers that the model's calibration lists. A quantized model needs none.
 void apply_calibration(formats::StoredModel& model, const LoadOptions& options);
 
 /// What calibrating a float model starts from.

@@ -4,7 +4,7 @@
 
 #include "api/inputs.h"
 #include "api/model_impl.h"
-#include "base/os/fork_safe_lock.h"
+#include "base/os/fork.h"
 #include "passes/gradient.h"
 #include "runtime/host_ops.h"
 #include "runtime/partition.h"
@@ -55,6 +55,13 @@ std::map<std::string, Tensor> Gradients::vjp(ir::Tensors inputs, ir::Tensors cot
   return named;
 }
 
+void Gradients::trim() const {
+  auto lock = fork_safe_lock(this);
+  const std::list<Compiled> all = compiled_;
+  lock.unlock();
+  for (const Compiled& compiled : all) compiled.model.trim();
+}
+
 Model Gradients::model_for(const std::vector<size_t>& chosen) const {
   // It is compiled, and the oldest is freed, outside the lock. Of two threads that compile the same, the first wins.
   std::list<Compiled> fresh;
@@ -73,9 +80,11 @@ Model Gradients::model_for(const std::vector<size_t>& chosen) const {
 }
 
 Model Gradients::compile(const std::vector<size_t>& chosen) const {
-  // The forward graph has its precision placed already, and each gradient takes the dtype of its value.
+  // The forward graph has its ports and its precision already, and each gradient takes the dtype of its value.
   LoadOptions options = forward_.options();
   options.precision = "fp32";
+  options.pictures.clear();
+  options.argmax.clear();
   options.calibration.clear();
   options.bfloat16_op_types.clear();
   try {

@@ -18,6 +18,7 @@ class Gradients {
   std::map<std::string, Tensor> vjp(ir::Tensors inputs, ir::Tensors cotangents,
                                     const std::optional<std::vector<std::string>>& wrt,
                                     const RunOptions& options) const;
+  void trim() const;
 
  private:
   struct Compiled {

@@ -4,10 +4,9 @@
 #include <algorithm>
 
 #include "api/model_impl.h"
-#include "api/ports.h"
 #include "base/elements.h"
+#include "base/os/memory.h"
 #include "formats/paddle/import.h"
-#include "formats/read_model.h"
 #include "passes/optimize.h"
 
 namespace sampan {
@@ -155,19 +154,19 @@ Graph Graph::clone() const {
 
 Graph Graph::load(const std::filesystem::path& path) {
   Graph graph;
-  graph.state().replace(formats::read_model(path).graph);
+  graph.state().replace(load_graph(Source(path)));
   return graph;
 }
 
 Graph Graph::load_files(const std::filesystem::path& program, const std::filesystem::path& parameters) {
   Graph graph;
-  graph.state().replace(formats::read_model(program, parameters).graph);
+  graph.state().replace(load_graph({program, parameters}));
   return graph;
 }
 
 Graph Graph::load_memory(std::span<const std::byte> program, std::span<const std::byte> parameters) {
   Graph graph;
-  graph.state().replace(formats::read_model(program, parameters).graph);
+  graph.state().replace(load_graph({program, parameters}));
   return graph;
 }
 
@@ -236,7 +235,9 @@ std::string Graph::text() const { return to_string(state().graph); }
 Model Graph::compile(const LoadOptions& options) const {
   require(!state().graph.outputs().empty(), "the graph has no outputs");
   require<InputError>(options.outputs.empty(), "outputs chooses among the values of a model file, not of a graph");
-  return compile_model(with_ports(state().graph.clone(), options), options);
+  Model model = compile_model(state().graph.clone(), options);
+  release_free_memory();
+  return model;
 }
 
 std::vector<Variable> add_paddle_op(std::string_view type, const OpInputs& inputs, const OpAttributes& attributes) {
@@ -265,7 +266,7 @@ std::vector<Tensor> run_paddle_op(std::string_view type, const OpInputs& inputs,
   }
   for (const Variable& output : state->add(type, connected, attributes))
     state->graph.add_output({}, state->value(output));
-  return Model::Impl(std::move(state->graph), {}).run(feeds, {});
+  return compile_model(std::move(state->graph), {}).run(feeds);
 }
 
 }  // namespace sampan

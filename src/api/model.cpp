@@ -1,46 +1,22 @@
 #include "sampan/model.h"
 
-#include "api/calibration.h"
 #include "api/inputs.h"
 #include "api/model_impl.h"
-#include "api/ports.h"
-#include "base/load_allowance.h"
-#include "formats/read_model.h"
 
 namespace sampan {
-namespace {
-
-/// Reads and compiles; whatever goes wrong with the graph itself is the file's fault.
-template <class Read>
-Model load_with(const std::string& source, const LoadOptions& options, Read read) {
-  try {
-    LoadAllowance allowance;
-    formats::StoredModel stored = read();
-    apply_calibration(stored, options);
-    return compile_model(with_ports(std::move(stored.graph), options), options, std::move(stored.metadata));
-  } catch (const OperandError& error) {
-    fail<ModelError>(source, ": ", error.what());
-  } catch (const std::bad_alloc&) {
-    fail<DeviceError>("out of memory while loading ", source);
-  }
-}
-
-}  // namespace
 
 Model Model::load(const std::filesystem::path& path, const LoadOptions& options) {
-  return load_with(quote(path.string()), options, [&] { return formats::read_model(path, options.outputs); });
+  return load_model(Source(path), options);
 }
 
 Model Model::load_files(const std::filesystem::path& program, const std::filesystem::path& parameters,
                         const LoadOptions& options) {
-  return load_with(quote(program.string()), options,
-                   [&] { return formats::read_model(program, parameters, options.outputs); });
+  return load_model({program, parameters}, options);
 }
 
 Model Model::load_memory(std::span<const std::byte> program, std::span<const std::byte> parameters,
                          const LoadOptions& options) {
-  return load_with("the program in memory", options,
-                   [&] { return formats::read_model(program, parameters, options.outputs); });
+  return load_model({program, parameters}, options);
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return impl_->inputs(); }
@@ -65,6 +41,11 @@ std::map<std::string, Tensor> Model::vjp(const std::vector<Tensor>& inputs, cons
 
 void Model::run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunOptions& options) const {
   impl_->run_into(inputs, outputs, options);
+}
+
+void Model::trim() const {
+  impl_->workspaces().trim();
+  impl_->gradients().trim();
 }
 
 std::vector<std::string> Model::op_types() const { return sampan::op_types(impl_->graph()); }

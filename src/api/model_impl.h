@@ -4,15 +4,11 @@
 #include <vector>
 
 #include "api/gradients.h"
-#include "runtime/executable.h"
-#include "sampan/model.h"
+#include "api/load.h"
+#include "api/settings.h"
+#include "runtime/workspaces.h"
 
 namespace sampan {
-
-using Metadata = std::map<std::string, std::string>;
-
-/// Optimises and compiles a graph. Throws InputError or DeviceError for options that cannot be honoured.
-Model compile_model(ir::Graph graph, const LoadOptions& options, Metadata metadata = {});
 
 TensorInfo describe(const std::string& name, const ir::Type& type);
 
@@ -24,31 +20,29 @@ std::vector<std::string> op_types(const ir::Graph& graph);
 
 class Model::Impl {
  public:
-  Impl(ir::Graph graph, const LoadOptions& options, Metadata metadata = {});
+  /// The graph has been through the passes. `accelerator` may be null.
+  Impl(ir::Graph graph, Settings settings, Metadata metadata, std::unique_ptr<Device> device,
+       std::unique_ptr<plugin::Accelerator> accelerator);
 
   const ir::Graph& graph() const { return graph_; }
-  const LoadOptions& options() const { return options_; }
+  const Settings& settings() const { return settings_; }
+  const LoadOptions& options() const { return settings_.options; }
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
   const plugin::Accelerator* accelerator() const { return accelerator_.get(); }
   const Executable& executable() const { return executable_; }
   const Metadata& metadata() const { return metadata_; }
   const Gradients& gradients() const { return gradients_; }
+  Workspaces& workspaces() const { return workspaces_; }
 
   std::vector<Tensor> run(ir::Tensors inputs, const RunOptions& options, const Residence& residence = {}) const;
   void run_into(ir::Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) const;
 
  private:
-  /// All that a run changes. Runs at the same time each take their own from the pool.
-  struct Workspace {
-    Arena arena;
-    Executable::State state = {};
-  };
-  class Lease;
   template <class Work>
-  auto with_workspace(ir::Tensors inputs, Work work) const;
+  void with_workspace(ir::Tensors inputs, const RunOptions& options, Work work) const;
 
-  LoadOptions options_;
+  Settings settings_;
   Metadata metadata_;
   std::unique_ptr<plugin::Accelerator> accelerator_;
   std::unique_ptr<Device> device_;
@@ -57,7 +51,7 @@ class Model::Impl {
   std::vector<TensorInfo> outputs_;
   Executable executable_;
   Gradients gradients_{*this};
-  mutable std::list<Workspace> idle_;  ///< under `fork_safe_lock`
+  mutable Workspaces workspaces_;
 };
 
 }  // namespace sampan

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "base/check.h"
-#include "base/os/machine.h"
 #include "compat/paddle_loader.h"
 
 namespace paddle_infer {
@@ -76,7 +75,7 @@ sampan::Model Loader::load() const {
 }
 
 sampan::LoadOptions Loader::cpu_options() const {
-  sampan::LoadOptions options{.threads = std::clamp(config_.threads_, 0, sampan::usable_cpus()),
+  sampan::LoadOptions options{.threads = std::clamp(config_.threads_, 0, sampan::default_threads()),
                               .optimize = config_.ir_optim_,
                               .disable = sampan::rule_names()};
   for (const std::string& kept : config_.passes_.AllPasses()) std::erase(options.disable, kept);

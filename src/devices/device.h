@@ -17,7 +17,7 @@ struct Lifetime {
   size_t last;
 };
 
-/// A Program for one set of input shapes. One run at a time uses it.
+/// A Program for one set of input shapes and one number of threads. One run at a time uses it.
 class Binding {
  public:
   virtual ~Binding() = default;
@@ -33,7 +33,7 @@ class Program {
  public:
   virtual ~Program() = default;
   /// Reads the shapes of the inputs, and the elements of those that `needed_at_binding` names.
-  virtual std::unique_ptr<Binding> bind(ir::Tensors inputs) const = 0;
+  virtual std::unique_ptr<Binding> bind(ir::Tensors inputs, int threads) const = 0;
 };
 
 class Device {
@@ -45,10 +45,14 @@ class Device {
   virtual std::unique_ptr<Program> compile(ir::Graph piece) const = 0;
 };
 
-/// Throws CancelledError if the caller asks for it or the deadline has passed.
-inline void check_not_stopped(const RunOptions& options) {
+inline void check_deadline(const RunOptions& options) {
   if (options.deadline && std::chrono::steady_clock::now() >= *options.deadline)
     throw CancelledError("the run has passed its deadline");
+}
+
+/// Throws CancelledError if the caller asks for it or the deadline has passed.
+inline void check_not_stopped(const RunOptions& options) {
+  check_deadline(options);
   if (options.should_stop && options.should_stop()) throw CancelledError("the run was stopped by its caller");
 }
 

@@ -1,6 +1,6 @@
 #include "graph/leaves.h"
 
-#include "base/os/fork_safe_lock.h"
+#include "base/os/fork.h"
 
 namespace sampan::ir {
 

@@ -36,11 +36,11 @@ bool Executable::fits(const Bound& bound, const Step& step, ir::Tensors inputs) 
 }
 
 Executable::Bound Executable::bind(const Step& step, ir::Tensors inputs, const Context& context) {
-  Bound bound;
+  Bound bound{.threads = context.threads};
   for (const Tensor& input : inputs) bound.input_shapes.push_back(input.shape());
   for (const size_t i : step.sizing_inputs) bound.contents.push_back(inputs[i].clone());
   if (step.program) {
-    bound.binding = step.program->bind(inputs);
+    bound.binding = step.program->bind(inputs, context.threads);
   } else {
     Offloaded& piece = *step.offloaded;
     try {
@@ -49,7 +49,7 @@ Executable::Bound Executable::bind(const Step& step, ir::Tensors inputs, const C
     } catch (const plugin::DeclinedError&) {
       if (!context.devices.may_fall_back) throw;
       std::call_once(piece.declined, [&] { piece.on_host = context.devices.host.compile(step.piece.extract()); });
-      bound.binding = piece.on_host->bind(inputs);
+      bound.binding = piece.on_host->bind(inputs, context.threads);
     }
   }
   for (const ir::Type& type : bound.binding->output_types()) bound.output_shapes.push_back(ir::to_shape(type.shape));
@@ -59,7 +59,7 @@ Executable::Bound Executable::bind(const Step& step, ir::Tensors inputs, const C
 }
 
 void Executable::prepare(Bound& bound, const Step& step, ir::Tensors inputs, const Context& context) {
-  if (!fits(bound, step, inputs)) {
+  if (bound.threads != context.threads || !fits(bound, step, inputs)) {
     context.pool.drop_spares();
     bound = bind(step, inputs, context);
   }
@@ -154,49 +154,50 @@ void Executable::execute(Frame& frame, const Context& context) const {
   release(outputs_);
 }
 
-std::vector<Tensor> Executable::run(ir::Tensors inputs, State& state, Arena& arena, const RunOptions& options,
+std::vector<Tensor> Executable::run(ir::Tensors inputs, Workspace& workspace, const RunOptions& options, int threads,
                                     const Residence& residence) const {
-  if (devices_.accelerator != nullptr && !state.offload_)
-    state.offload_ = std::make_unique<Offload>(*devices_.accelerator);
-  Offload* offload = state.offload_.get();
+  if (devices_.accelerator != nullptr && !workspace.offload_)
+    workspace.offload_ = std::make_unique<Offload>(*devices_.accelerator);
+  Offload* offload = workspace.offload_.get();
   if (offload != nullptr) offload->begin_run(options.profile);
-  Frame& frame = state.frame_ ? *state.frame_ : state.frame_.emplace(make_frame());
+  Frame& frame = workspace.frame_ ? *workspace.frame_ : workspace.frame_.emplace(make_frame());
   try {
     std::ranges::transform(inputs, frame.slots.begin(), borrowed);
     for (size_t i = 0; i < residence.inputs.size(); ++i) {
       if (residence.inputs[i]) frame.slots[i] = offload->borrow(inputs[i]);
     }
-    execute(frame, {state.pool_, arena, options, devices_, offload});
+    execute(frame, {workspace.pool_, workspace.arena, options, threads, devices_, offload});
     std::vector<Tensor> outputs;
     outputs.reserve(frame.outputs.size());
     for (SharedTensor& output : frame.outputs) {
-      if (offload != nullptr && !residence.outputs) offload->move_to(Side::host, output, state.pool_);
-      outputs.push_back(residence.outputs ? offload->take(output, state.pool_) : state.pool_.take(output));
+      if (offload != nullptr && !residence.outputs) offload->move_to(Side::host, output, workspace.pool_);
+      outputs.push_back(residence.outputs ? offload->take(output, workspace.pool_) : workspace.pool_.take(output));
     }
     if (offload != nullptr) offload->end_run();
     return outputs;
   } catch (...) {
-    state.frame_.reset();  // it still holds tensors, the caller's among them
-    state = {};
+    workspace.frame_.reset();  // it still holds tensors, the caller's among them
+    workspace.offload_.reset();
+    workspace.pool_ = {};
     throw;
   }
 }
 
-void Executable::run_into(ir::Tensors inputs, std::span<Tensor> outputs, State& state, Arena& arena,
-                          const RunOptions& options) const {
+void Executable::run_into(ir::Tensors inputs, std::span<Tensor> outputs, Workspace& workspace,
+                          const RunOptions& options, int threads) const {
   const auto require_type = [&](size_t i, DType dtype, const Shape& shape) {
     require<InputError>(outputs[i].dtype() == dtype && outputs[i].shape() == shape, "output ", i, " must be ", dtype,
                         shape, ", but is ", outputs[i].dtype(), outputs[i].shape());
   };
   if (!is_one_piece_) {
-    const std::vector<Tensor> results = run(inputs, state, arena, options);
+    const std::vector<Tensor> results = run(inputs, workspace, options, threads);
     for (size_t i = 0; i < results.size(); ++i) require_type(i, results[i].dtype(), results[i].shape());
     for (size_t i = 0; i < results.size(); ++i)
       std::copy_n(results[i].bytes(), results[i].byte_size(), outputs[i].bytes());
     return;
   }
-  Bound& bound = (state.frame_ ? *state.frame_ : state.frame_.emplace(make_frame())).steps[0].bound;
-  prepare(bound, steps_[0], inputs, {state.pool_, arena, options, devices_});
+  Bound& bound = (workspace.frame_ ? *workspace.frame_ : workspace.frame_.emplace(make_frame())).steps[0].bound;
+  prepare(bound, steps_[0], inputs, {workspace.pool_, workspace.arena, options, threads, devices_});
   for (size_t i = 0; i < outputs.size(); ++i)
     require_type(i, bound.binding->output_types()[i].dtype, bound.output_shapes[i]);
   bound.binding->run(inputs, outputs, bound.buffers, options);

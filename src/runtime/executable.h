@@ -50,6 +50,7 @@ class Executable {
 
   /// A piece's latest binding.
   struct Bound {
+    int threads = 0;
     std::vector<Shape> input_shapes;
     std::vector<Shape> output_shapes;
     std::vector<Tensor> contents;  ///< of the inputs that decide sizes
@@ -69,7 +70,12 @@ class Executable {
 
  public:
   /// What one run at a time may change. It is kept so that a run with the same shapes allocates only its outputs.
-  class State {
+  class Workspace {
+   public:
+    explicit Workspace(std::optional<size_t> memory_limit) : arena(memory_limit) {}
+    Arena arena;
+
+   private:
     friend class Executable;
     std::unique_ptr<Offload> offload_;  ///< first, since it must outlive the bindings
     std::optional<Frame> frame_;
@@ -83,11 +89,11 @@ class Executable {
   Locations locations() const;
 
   /// The inputs must have the graph's input types. The results share no memory with them or with each other.
-  std::vector<Tensor> run(ir::Tensors inputs, State& state, Arena& arena, const RunOptions& options,
+  std::vector<Tensor> run(ir::Tensors inputs, Workspace& workspace, const RunOptions& options, int threads,
                           const Residence& residence = {}) const;
   /// Throws InputError if the outputs lack the types of the results.
-  void run_into(ir::Tensors inputs, std::span<Tensor> outputs, State& state, Arena& arena,
-                const RunOptions& options) const;
+  void run_into(ir::Tensors inputs, std::span<Tensor> outputs, Workspace& workspace, const RunOptions& options,
+                int threads) const;
 
  private:
   /// A piece on the accelerator. The host compiles it too if the accelerator ever declines its shapes.
@@ -116,6 +122,7 @@ class Executable {
     TensorPool& pool;
     Arena& arena;
     const RunOptions& options;
+    int threads;
     const Devices& devices;
     Offload* offload = nullptr;
   };

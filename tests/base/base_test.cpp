@@ -1,5 +1,6 @@
 #include <cmath>
 #include <fstream>
+#include <sstream>
 
 #include <gtest/gtest.h>
 
@@ -44,27 +45,55 @@ TEST(Quote, KeepsTextAndEscapesTheRest) {
 TEST(Machine, TheTightestCgroupQuotaCounts) {
   const std::filesystem::path root = std::filesystem::path(testing::TempDir()) / "sampan_cgroup";
   std::filesystem::create_directories(root / "pod/job");
-  std::filesystem::create_directories(root / "old");
+  std::filesystem::create_directories(root / "cpu,cpuacct/old");
+  std::filesystem::create_directories(root / "cpuset/old");
   std::ofstream(root / "pod/cpu.max") << "250000 100000\n";
   std::ofstream(root / "pod/job/cpu.max") << "max 100000\n";
-  std::ofstream(root / "old/cpu.cfs_quota_us") << "50000\n";
-  std::ofstream(root / "old/cpu.cfs_period_us") << "100000\n";
-  EXPECT_EQ(cgroup_cpu_quota(root, "/pod/job"), 3);
-  EXPECT_EQ(cgroup_cpu_quota(root, "/old"), 1);
-  EXPECT_EQ(cgroup_cpu_quota(root, "/"), std::nullopt);
+  std::ofstream(root / "cpu,cpuacct/old/cpu.cfs_quota_us") << "50000\n";
+  std::ofstream(root / "cpu,cpuacct/old/cpu.cfs_period_us") << "100000\n";
+  const auto quota = [&](const char* listed) {
+    std::istringstream groups(listed);
+    return cgroup_cpu_quota(root, groups);
+  };
+  EXPECT_EQ(quota("0::/pod/job\n"), 3);
+  EXPECT_EQ(quota("0::/\n"), std::nullopt);
+  EXPECT_EQ(quota("4:cpu,cpuacct:/old\n0::/pod/job\n"), 1);
+  EXPECT_EQ(quota("5:memory:/x\n4:cpuacct,cpu:/old/docker/abc\n"), 1);
+  EXPECT_EQ(quota("3:cpuset:/old\n"), std::nullopt);
   std::filesystem::remove_all(root);
 }
 
-TEST(Machine, DenormalsAreFlushedOnlyInScope) {
-  const volatile float tiny = 1e-30F;
-  volatile float product = 1;
-  {
-    const FlushDenormals flush;
-    product = tiny * 1e-10F;
+TEST(Machine, CpusThatShareACoreCountOnce) {
+  const std::filesystem::path root = std::filesystem::path(testing::TempDir()) / "sampan_topology";
+  const std::array siblings{"0,2", "1,3", "0,2", "1,3", "4-5", "4-5"};
+  for (size_t cpu = 0; cpu < siblings.size(); ++cpu) {
+    std::filesystem::create_directories(root / text("cpu", cpu, "/topology"));
+    std::ofstream(root / text("cpu", cpu, "/topology/thread_siblings_list")) << siblings[cpu] << "\n";
   }
-  EXPECT_TRUE(product == 0);
-  product = tiny * 1e-10F;
-  EXPECT_TRUE(product > 0);
+  EXPECT_EQ(core_count(root, std::array{0, 1, 2, 3, 4, 5}), 3);
+  EXPECT_EQ(core_count(root, std::array{0, 2}), 1);
+  EXPECT_EQ(core_count(root, std::array{2, 3, 8, 9}), 4);
+  std::filesystem::remove_all(root);
+}
+
+TEST(Machine, DenormalsAreFlushedOnlyWhileThatIsAskedFor) {
+  const volatile float tiny = 1e-30F;
+  const auto is_flushed = [&] {
+    const volatile float product = tiny * 1e-10F;
+    return product == 0;
+  };
+  {
+    DenormalMode outer;
+    outer.set(true);
+    EXPECT_TRUE(is_flushed());
+    {
+      DenormalMode inner;
+      inner.set(false);
+      EXPECT_FALSE(is_flushed());
+    }
+    EXPECT_TRUE(is_flushed());
+  }
+  EXPECT_FALSE(is_flushed());
 }
 
 }  // namespace

@@ -10,8 +10,7 @@
 #include <gmock/gmock.h>
 
 #include "api/model_impl.h"
-#include "base/os/fork_safe_lock.h"
-#include "base/os/machine.h"
+#include "base/os/fork.h"
 #include "ops/matmul.h"
 #include "support/differential.h"
 #include "support/layers.h"
@@ -105,16 +104,56 @@ TEST(Process, AModelMayBeLoadedRunAndFreedOnThreeThreads) {
 
 TEST(Process, TheDefaultThreadCountFollowsAffinity) {
   EXPECT_TRUE(holds_in_child([] {
-    const int usable = usable_cpus();
+    const int usable = default_threads();
     const Answered wide(0);
-    if (thread_count() != usable) return false;
+    if (thread_count() > usable || (usable > 1 && thread_count() == 1)) return false;
+    const std::ptrdiff_t started = thread_count();
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     if (sched_setaffinity(0, sizeof one, &one) != 0) return false;
     const Answered narrow(0);
-    return usable_cpus() == 1 && thread_count() == usable;
+    return default_threads() == 1 && thread_count() == started;
   }));
+}
+
+TEST(Process, ModelsShareOneSetOfWorkersWhenForked) {
+  EXPECT_TRUE(holds_in_child([] {
+    std::list<Answered> models;
+    for (int i = 0; i < 6; ++i) models.emplace_back(2);
+    return thread_count() == 2;
+  }));
+}
+
+TEST(Process, ARunChoosesItsThreadsWhenForked) {
+  const Answered narrow(1);
+  EXPECT_TRUE(holds_in_child([&] {
+    const bool was_alone = narrow.still_holds() && thread_count() == 1;
+    const Tensor got = narrow.model->run(narrow.draw.inputs, {.threads = 3})[0];
+    return was_alone && thread_count() == 3 && difference(got, narrow.answer, 0).empty();
+  }));
+  EXPECT_THROW(narrow.model->run(narrow.draw.inputs, {.threads = -1}), InputError);
+}
+
+TEST(Process, ARunWithinAJobHasOneThreadWhenForked) {
+  const Answered wide(4);
+  EXPECT_TRUE(holds_in_child([&] {
+    std::atomic<int> right = 0;
+    run_jobs(9, [&](size_t) { right += wide.still_holds() ? 1 : 0; }, 2);
+    return right == 9 && thread_count() == 2;
+  }));
+}
+
+TEST(Process, ARunThatEndsAfterItsDeadlineGivesNoResult) {
+  Draw d(0);
+  d.graph.add_output("y", relu(d.input({4})));
+  const Model model = compile_model(d.graph.clone(), {});
+  const auto deadline = std::chrono::steady_clock::now() + 50ms;
+  const auto dawdle = [&] {
+    std::this_thread::sleep_until(deadline);
+    return false;
+  };
+  EXPECT_THROW(model.run(d.inputs, {.should_stop = dawdle, .deadline = deadline}), CancelledError);
 }
 
 TEST(Process, AnIdleModelUsesNoCpu) {

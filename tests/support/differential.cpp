@@ -42,7 +42,7 @@ double terms_of(const ir::Node& node) {
 std::vector<Tensor> run_guarded(const ir::Graph& graph, ir::Tensors inputs, bool at_start) {
   const auto device = cpu::make_device(2, [](std::string_view) { return true; });
   const auto program = device->compile(graph.clone());
-  const auto binding = program->bind(inputs);
+  const auto binding = program->bind(inputs, 2);
   std::vector<Tensor> scratch;
   std::vector<std::byte*> buffers;
   for (const Lifetime& buffer : binding->scratch()) {

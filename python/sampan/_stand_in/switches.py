@@ -20,7 +20,7 @@ def warn_once(message: str) -> None:
 
 def capped_threads(requested: int | None) -> int | None:
     """Clients ask for 10 threads on any machine. No request leaves Sampan's default."""
-    return min(requested, _core.usable_cpus()) if requested is not None and requested > 0 else None
+    return min(requested, _core.default_threads()) if requested is not None and requested > 0 else None
 
 
 def load_preferring(load: Callable[..., Model], wanted: Mapping[str, Any], otherwise: Mapping[str, Any]) -> Model:

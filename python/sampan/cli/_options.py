@@ -6,6 +6,11 @@ import math
 from typing import Any
 
 import sampan
+from sampan import _core
+from sampan.model import load_options
+
+# `sampan check` chooses outputs itself, and `--outputs` would make the abbreviations of `--output` ambiguous.
+_OPTIONS = [row for row in _core.option_table() if row[0] != "outputs"]
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,23 +22,23 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
 def add_load_arguments(parser: argparse.ArgumentParser) -> None:
     """The options that `load_model` reads."""
     add = parser.add_argument_group("loading").add_argument
-    add("--device", default="cpu", help="one that `sampan devices` lists; default: cpu")
-    add("--threads", type=positive_int, metavar="N", help="default: the CPUs that this process may use")
-    add("--precision", default="fp32", help="fp32, the default; bf16; int8; or on some devices fp16")
-    about = "with bf16, the op types that use it on every CPU; default: those that gain from it"
-    add("--bfloat16-op-types", type=names, action="extend", default=[], metavar="TYPE,...", help=about)
-    add("--calibration", metavar="FILE", help="with int8, what `sampan quantize` wrote; default: beside the model")
-    add("--disable", type=names, action="extend", default=[], metavar="RULE,...", help="rules to leave out")
-    add("--no-optimize", dest="optimize", action="store_false", help="apply no rule")
-    add("--no-fallback", dest="fallback", action="store_false", help="refuse ops that the device has no kernel for")
-    add("--memory-limit", type=positive_int, metavar="BYTES", help="scratch memory for one run")
+    forms: dict[str, dict[str, Any]] = {
+        "count": {"type": positive_int},
+        "bytes": {"type": positive_int},
+        "names": {"type": names, "action": "extend"},
+    }
+    for name, kind, value, about in _OPTIONS:
+        if kind == "flag":
+            add(f"--no-{name}", dest=name, action="store_false", help=about)
+        else:
+            default = [] if kind == "names" else load_options()[name]
+            add(f"--{name.replace('_', '-')}", metavar=value, default=default, help=about, **forms.get(kind, {}))
 
 
 def load_model(arguments: argparse.Namespace, **overrides: Any) -> sampan.Model:
     """Load MODEL as the command line says, but for `overrides`, which are arguments of `sampan.load`."""
-    passed_on = ["parameters", "device", "threads", "precision", "bfloat16_op_types", "calibration"]
-    passed_on += ["disable", "optimize", "fallback", "memory_limit"]
-    return sampan.load(arguments.model, **{name: getattr(arguments, name) for name in passed_on} | overrides)
+    given = {name: getattr(arguments, name) for name, *_ in _OPTIONS}
+    return sampan.load(arguments.model, **{"parameters": arguments.parameters} | given | overrides)
 
 
 def file_ops(arguments: argparse.Namespace) -> dict[str, str]:

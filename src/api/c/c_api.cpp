@@ -1,15 +1,25 @@
 #include "sampan/c_api.h"
 
+#include <algorithm>
+#include <atomic>
 #include <charconv>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
-#include "base/check.h"
+#include "api/c/status.h"
+#include "api/deadline.h"
+#include "api/option_table.h"
 #include "base/shape.h"
 #include "sampan/model.h"
 
 struct SampanOptions {
   sampan::LoadOptions options;
+};
+struct SampanRunOptions {
+  int threads = 0;
+  double timeout = INFINITY;
+  std::atomic<bool> is_cancelled = false;
 };
 struct SampanModel {
   sampan::Model model;
@@ -23,98 +33,43 @@ namespace {
 
 static_assert(SAMPAN_ELEMENT_FLOAT64 == static_cast<int>(DType::float64), "the two lists have one order");
 
-thread_local std::string last_error_text;
-thread_local const char* last_error = "";
-
-SampanStatus failed(SampanStatus status, const char* message) noexcept {
-  try {
-    last_error = last_error_text.assign(message).c_str();
-  } catch (const std::bad_alloc&) {
-    last_error = "out of memory";
-  }
-  return status;
-}
-
-template <class Work>
-SampanStatus as_status(Work work) noexcept {
-  try {
-    work();
-    return SAMPAN_OK;
-  } catch (const UnsupportedError& error) {
-    return failed(SAMPAN_UNSUPPORTED_ERROR, error.what());
-  } catch (const ModelError& error) {
-    return failed(SAMPAN_MODEL_ERROR, error.what());
-  } catch (const InputError& error) {
-    return failed(SAMPAN_INPUT_ERROR, error.what());
-  } catch (const OperandError& error) {
-    return failed(SAMPAN_INPUT_ERROR, error.what());
-  } catch (const DeviceError& error) {
-    return failed(SAMPAN_DEVICE_ERROR, error.what());
-  } catch (const std::bad_alloc&) {
-    return failed(SAMPAN_DEVICE_ERROR, "out of memory");
-  } catch (const std::exception& error) {
-    return failed(SAMPAN_OTHER_ERROR, error.what());
-  } catch (...) {
-    return failed(SAMPAN_OTHER_ERROR, "an unknown exception was thrown");
-  }
-}
-
-template <class T>
-T* non_null(T* pointer, std::string_view role) {
-  require<InputError>(pointer != nullptr, role, " is null");
-  return pointer;
-}
-
-template <class T>
-std::span<const T> array_at(const T* first, size_t count, std::string_view role) {
-  return {count > 0 ? non_null(first, role) : first, count};
-}
-
-template <class Handle, class Make>
-SampanStatus create(Handle** handle, Make make) noexcept {
-  return as_status([&] {
-    *non_null(handle, "the place for the new handle") = nullptr;
-    *handle = new Handle{make()};  // NOLINT(bugprone-unhandled-exception-at-new): as_status handles it
-  });
-}
-
 template <class Number>
-Number parse_number(std::string_view name, std::string_view value) {
-  Number number{};
+void set_from_text(Number& number, std::string_view name, std::string_view value) {
   const auto [end, error] = std::from_chars(value.begin(), value.end(), number);
   require<InputError>(error == std::errc() && end == value.end(), name, " must be a number, not ", quote(value));
-  return number;
 }
 
-bool parse_flag(std::string_view name, std::string_view value) {
+void set_from_text(std::optional<size_t>& number, std::string_view name, std::string_view value) {
+  set_from_text(number.emplace(), name, value);
+}
+
+void set_from_text(bool& flag, std::string_view name, std::string_view value) {
   require<InputError>(value == "true" || value == "false", name, R"( must be "true" or "false", not )", quote(value));
-  return value == "true";
+  flag = value == "true";
+}
+
+void set_from_text(std::string& words, std::string_view, std::string_view value) { words = value; }
+void set_from_text(std::filesystem::path& path, std::string_view, std::string_view value) { path = value; }
+void set_from_text(std::vector<std::string>& names, std::string_view, std::string_view value) {
+  names.emplace_back(value);
 }
 
 void set_option(LoadOptions& options, std::string_view name, std::string_view value) {
-  if (name == "device") {
-    options.device = value;
-  } else if (name == "threads") {
-    options.threads = parse_number<int>(name, value);
-  } else if (name == "precision") {
-    options.precision = value;
-  } else if (name == "calibration") {
-    options.calibration = value;
-  } else if (name == "optimize") {
-    options.optimize = parse_flag(name, value);
-  } else if (name == "fallback") {
-    options.fallback = parse_flag(name, value);
-  } else if (name == "memory_limit") {
-    options.memory_limit = parse_number<size_t>(name, value);
-  } else if (name == "disable") {
-    options.disable.emplace_back(value);
-  } else if (name == "bfloat16_op_types") {
-    options.bfloat16_op_types.emplace_back(value);
-  } else if (name == "outputs") {
-    options.outputs.emplace_back(value);
-  } else {
-    fail<InputError>("there is no option ", quote(name));
-  }
+  const auto* option = std::ranges::find(option_table, name, &Option::name);
+  require<InputError>(option != std::end(option_table), "there is no option ", quote(name));
+  const auto set = [&](auto member) {
+    auto setting = options.*member;  // a failure leaves the option as it was
+    set_from_text(setting, name, value);
+    options.*member = std::move(setting);
+  };
+  std::visit(set, option->member);
+}
+
+RunOptions for_one_run(const SampanRunOptions* given) {
+  if (given == nullptr) return {};
+  return {.should_stop = [given] { return given->is_cancelled.load(); },
+          .deadline = deadline_after(given->timeout),
+          .threads = given->threads};
 }
 
 LoadOptions or_defaults(const SampanOptions* given) { return given != nullptr ? given->options : LoadOptions{}; }
@@ -134,8 +89,7 @@ void describe_to_c(const TensorInfo& info, const char** name, SampanTensor* tens
   if (tensor != nullptr) *tensor = to_c(info.dtype, info.shape, nullptr);
 }
 
-Tensor from_c(const SampanTensor& given, size_t index) {
-  const std::string about = text("input ", index, ": ");
+Tensor from_c(const SampanTensor& given, const std::string& about) {
   std::underlying_type_t<SampanElementType> type = 0;
   std::memcpy(&type, &given.type, sizeof type);  // C may store a number that C++ may not load as this enum
   require<InputError>(std::cmp_less_equal(type, +SAMPAN_ELEMENT_FLOAT64), about, type, " is not an element type");
@@ -146,6 +100,13 @@ Tensor from_c(const SampanTensor& given, size_t index) {
   return Tensor::borrow(static_cast<DType>(type), shape, given.data);
 }
 
+std::vector<Tensor> from_c(const SampanTensor* given, size_t count, std::string_view role) {
+  std::vector<Tensor> tensors;
+  for (const SampanTensor& tensor : array_at(given, count, text(role, "s")))
+    tensors.push_back(from_c(tensor, text(role, " ", tensors.size(), ": ")));
+  return tensors;
+}
+
 }  // namespace
 }  // namespace sampan
 
@@ -154,8 +115,6 @@ using namespace sampan;
 const char* sampan_version() {
   return version().data();
 }  // NOLINT(bugprone-suspicious-stringview-data-usage): a literal
-
-const char* sampan_last_error() { return last_error; }
 
 SampanStatus sampan_options_create(SampanOptions** options) {
   return create(options, [] { return LoadOptions{}; });
@@ -223,14 +182,49 @@ SampanStatus sampan_model_output(const SampanModel* model, size_t index, const c
   return as_status([&] { describe_to_c(item_at(non_null(model, "model")->model.outputs(), index), name, tensor); });
 }
 
+SampanStatus sampan_run_options_create(SampanRunOptions** options) {
+  return create(options, [] { return 0; });
+}
+
+void sampan_run_options_destroy(SampanRunOptions* options) { delete options; }
+
+SampanStatus sampan_run_options_set_threads(SampanRunOptions* options, int threads) {
+  return as_status([&] { non_null(options, "options")->threads = threads; });
+}
+
+SampanStatus sampan_run_options_set_timeout(SampanRunOptions* options, double seconds) {
+  return as_status([&] {
+    require<InputError>(seconds >= 0, "a timeout must be a number of seconds, not ", seconds);
+    non_null(options, "options")->timeout = seconds;
+  });
+}
+
+SampanStatus sampan_run_options_set_cancelled(SampanRunOptions* options, bool is_cancelled) {
+  return as_status([&] { non_null(options, "options")->is_cancelled = is_cancelled; });
+}
+
 SampanStatus sampan_model_run(const SampanModel* model, const SampanTensor* inputs, size_t input_count,
                               SampanResult** result) {
+  return sampan_model_run_with(model, inputs, input_count, nullptr, result);
+}
+
+SampanStatus sampan_model_run_with(const SampanModel* model, const SampanTensor* inputs, size_t input_count,
+                                   const SampanRunOptions* options, SampanResult** result) {
   return create(result, [&] {
-    std::vector<Tensor> tensors;
-    for (const SampanTensor& input : array_at(inputs, input_count, "inputs"))
-      tensors.push_back(from_c(input, tensors.size()));
-    return non_null(model, "model")->model.run(tensors);
+    return non_null(model, "model")->model.run(from_c(inputs, input_count, "input"), for_one_run(options));
   });
+}
+
+SampanStatus sampan_model_run_into(const SampanModel* model, const SampanTensor* inputs, size_t input_count,
+                                   const SampanTensor* outputs, size_t output_count, const SampanRunOptions* options) {
+  return as_status([&] {
+    std::vector<Tensor> places = from_c(outputs, output_count, "output");
+    non_null(model, "model")->model.run_into(from_c(inputs, input_count, "input"), places, for_one_run(options));
+  });
+}
+
+SampanStatus sampan_model_trim(const SampanModel* model) {
+  return as_status([&] { non_null(model, "model")->model.trim(); });
 }
 
 SampanStatus sampan_result_output(const SampanResult* result, size_t index, SampanTensor* tensor) {

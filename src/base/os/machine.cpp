@@ -8,8 +8,11 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 #include <string>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "base/arithmetic.h"
 
@@ -43,34 +46,65 @@ std::optional<int> own_quota(const fs::path& group) {
   return static_cast<int>(std::min<int64_t>(ceil_div(quota, period), 1 << 20));
 }
 
-int affinity_cpus() {
-#ifdef __linux__
+std::vector<int> allowed_cpus() {
+  std::vector<int> cpus;
   cpu_set_t set;
-  if (sched_getaffinity(0, sizeof set, &set) == 0) return CPU_COUNT(&set);
-#endif
-  return static_cast<int>(std::thread::hardware_concurrency());
+  const bool is_known = sched_getaffinity(0, sizeof set, &set) == 0;
+  for (int cpu = 0; cpu < (is_known ? CPU_SETSIZE : static_cast<int>(std::thread::hardware_concurrency())); ++cpu) {
+    if (!is_known || CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+bool lists_cpu(const std::string& controllers) { return ("," + controllers + ",").find(",cpu,") != std::string::npos; }
+
+/// Version 1 has a mount for each set of controllers, whose name need not list them in the kernel's order.
+std::vector<fs::path> cpu_mounts(const fs::path& root, const std::string& controllers) {
+  if (controllers.empty()) return {root};
+  std::vector<fs::path> mounts;
+  std::error_code error;
+  for (fs::directory_iterator entry(root, error), end; lists_cpu(controllers) && entry != end; entry.increment(error)) {
+    if (lists_cpu(entry->path().filename())) mounts.push_back(entry->path());
+  }
+  return mounts;
 }
 
 }  // namespace
 
-std::optional<int> cgroup_cpu_quota(const fs::path& root, fs::path group) {
+std::optional<int> cgroup_cpu_quota(const fs::path& root, std::istream& groups) {
   std::optional<int> tightest;
-  for (group = group.relative_path();; group = group.parent_path()) {
-    if (const auto quota = own_quota(root / group)) tightest = std::min(*quota, tightest.value_or(*quota));
-    if (group.empty()) return tightest;
-  }
-}
-
-int usable_cpus() {
-  int cpus = affinity_cpus();
-  std::ifstream groups("/proc/self/cgroup");
   // Each line is "id:controllers:path", with no controllers for v2.
   for (std::string id, controllers, path;
        getline(groups, id, ':') && getline(groups, controllers, ':') && getline(groups, path);) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    cpus = std::min(cpus, cgroup_cpu_quota(fs::path("/sys/fs/cgroup") / controllers, path).value_or(cpus));
+    for (const fs::path& mount : cpu_mounts(root, controllers)) {
+      for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
+        if (const auto quota = own_quota(mount / group)) tightest = std::min(*quota, tightest.value_or(*quota));
+        if (group.empty()) break;
+      }
+    }
   }
-  return std::max(cpus, 1);
+  return tightest;
+}
+
+int core_count(const fs::path& root, std::span<const int> cpus) {
+  std::set<int> cores;  // each by the first of its CPUs
+  for (const int cpu : cpus) {
+    int first = 0;
+    std::ifstream siblings(root / ("cpu" + std::to_string(cpu)) / "topology/thread_siblings_list");
+    cores.insert(siblings >> first ? first : cpu);
+  }
+  return static_cast<int>(cores.size());
+}
+
+int usable_cores() {
+  thread_local std::vector<int> counted;  // the topology takes a file for each CPU
+  thread_local int cores = 0;
+  if (std::vector<int> allowed = allowed_cpus(); allowed != counted) {
+    cores = core_count("/sys/devices/system/cpu", allowed);
+    counted = std::move(allowed);
+  }
+  std::ifstream groups("/proc/self/cgroup");
+  return std::max(std::min(cores, cgroup_cpu_quota("/sys/fs/cgroup", groups).value_or(cores)), 1);
 }
 
 std::size_t l2_cache_bytes() {
@@ -84,9 +118,16 @@ std::size_t l2_cache_bytes() {
   return bytes;
 }
 
-FlushDenormals::FlushDenormals() : previous_(float_mode()) { set_float_mode(previous_ | flush_bits); }
+DenormalMode::DenormalMode() : own_(float_mode()), current_(own_) {}
 
-FlushDenormals::~FlushDenormals() { set_float_mode(previous_); }
+DenormalMode::~DenormalMode() {
+  if (current_ != own_) set_float_mode(own_);
+}
+
+void DenormalMode::set(bool flushes) {
+  const std::uint64_t wanted = flushes ? own_ | flush_bits : own_ & ~flush_bits;
+  if (std::exchange(current_, wanted) != wanted) set_float_mode(wanted);
+}
 
 void relax() {
 #ifdef __x86_64__

@@ -4,29 +4,39 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <iosfwd>
 #include <optional>
+#include <span>
 
 namespace sampan {
 
-/// The CPUs that this process may use, by its affinity and its cgroup's quota.
-int usable_cpus();
+/// The physical cores that this process may use, by its affinity and its cgroup's quota.
+int usable_cores();
 
-/// The tightest CPU quota, rounded up, of the cgroup `group` and its parents under the mount `root` (v1 or v2).
-std::optional<int> cgroup_cpu_quota(const std::filesystem::path& root, std::filesystem::path group);
+/// How many physical cores these CPUs have, by the topology under `root`. A CPU that it lacks counts as one.
+int core_count(const std::filesystem::path& root, std::span<const int> cpus);
+
+/// The tightest CPU quota, rounded up, of the cgroups (v1 or v2) that `groups` lists, as /proc/self/cgroup does, and of
+/// their parents. They are mounted at or under `root`.
+std::optional<int> cgroup_cpu_quota(const std::filesystem::path& root, std::istream& groups);
 
 /// The size of one core's level-2 cache.
 std::size_t l2_cache_bytes();
 
-/// While one exists, this thread treats denormal numbers as zero; they are many times slower on some CPUs.
-class FlushDenormals {
+/// Chooses whether this thread treats denormal numbers as zero; they are many times slower on some CPUs. The thread's
+/// own mode returns with the destructor.
+class DenormalMode {
  public:
-  FlushDenormals();
-  FlushDenormals(const FlushDenormals&) = delete;
-  FlushDenormals& operator=(const FlushDenormals&) = delete;
-  ~FlushDenormals();
+  DenormalMode();
+  DenormalMode(const DenormalMode&) = delete;
+  DenormalMode& operator=(const DenormalMode&) = delete;
+  ~DenormalMode();
+
+  void set(bool flushes);
 
  private:
-  std::uint64_t previous_;
+  std::uint64_t own_;
+  std::uint64_t current_;
 };
 
 /// Tells the core that this is a spin loop.

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/executor.h"
 #include "base/load_allowance.h"
-#include "base/os/machine.h"
 #include "devices/cpu/isa.h"
 #include "devices/cpu/lowering/integer_rules.h"
 #include "devices/cpu/lowering/lowering.h"
@@ -43,18 +43,16 @@ bool is_empty(const ir::Type& type) { return std::ranges::count(type.shape, 0) >
 
 class CpuProgram final : public Program {
  public:
-  CpuProgram(ir::Graph graph, const Target& target, std::shared_ptr<ThreadPool> pool)
+  CpuProgram(ir::Graph graph, const Target& target, int threads, Denormals denormals)
       : kernels_(target.kernels),
-        pool_(std::move(pool)),
+        denormals_(denormals),
         may_chain_(target.is_allowed(depth_first)),
         graph_(lowered(std::move(graph), target.is_allowed)),
         specializer_(graph_),
         joins_(specializer_.values().size()) {
     operators_.resize(specializer_.instructions().size());
-    const FlushDenormals as_on_workers;
-    ThreadPool alone(1);
     LoadAllowance* const allowance = LoadAllowance::current();
-    (has_much_to_pack(graph_) ? *pool_ : alone).run(std::ssize(operators_), [&](int64_t i, int) {
+    run_tasks(std::ssize(operators_), has_much_to_pack(graph_) ? threads : 1, [&](int64_t i, int) {
       const LoadAllowance::Use shared(allowance);
       const Instruction& instruction = specializer_.instructions()[i];
       if (!instruction.runs_at_binding) operators_[i] = make_operator(*instruction.node, target);
@@ -69,7 +67,7 @@ class CpuProgram final : public Program {
     }
   }
 
-  std::unique_ptr<Binding> bind(ir::Tensors inputs) const override {
+  std::unique_ptr<Binding> bind(ir::Tensors inputs, int threads) const override {
     const ir::Specializer::Facts facts = specializer_.specialize(inputs);
     Binder binder(kernels_, specializer_, facts, joins_);
     for (size_t i = 0; i < operators_.size(); ++i) {
@@ -86,7 +84,8 @@ class CpuProgram final : public Program {
       if (view.count() > 0 && !binder.claim_as_output(view, index)) add_copy(binder, view, binder.output(view, index));
       output_types.push_back(facts.type(slot));
     }
-    return std::make_unique<Runner>(std::move(binder).finish(), std::move(output_types), *pool_, may_chain_);
+    return std::make_unique<Runner>(std::move(binder).finish(), std::move(output_types), threads, may_chain_,
+                                    denormals_);
   }
 
  private:
@@ -108,7 +107,7 @@ class CpuProgram final : public Program {
   }
 
   const Kernels& kernels_;
-  std::shared_ptr<ThreadPool> pool_;
+  Denormals denormals_;
   bool may_chain_;
   ir::Graph graph_;
   ir::Specializer specializer_;
@@ -118,24 +117,26 @@ class CpuProgram final : public Program {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(int threads, ir::RuleFilter is_allowed)
+  CpuDevice(int threads, ir::RuleFilter is_allowed, Denormals denormals)
       : target_{*selected_isa().kernels, std::move(is_allowed), selected_isa().bfloat16_tiles, selected_isa().integers},
-        pool_(std::make_shared<ThreadPool>(threads)) {}
+        threads_(threads),
+        denormals_(denormals) {}
 
   bool supports(const ir::Node& node) const override { return has_operator(node) || is_bfloat16_conv(node.result()); }
   std::unique_ptr<Program> compile(ir::Graph piece) const override {
-    return std::make_unique<CpuProgram>(std::move(piece), target_, pool_);
+    return std::make_unique<CpuProgram>(std::move(piece), target_, threads_, denormals_);
   }
 
  private:
   Target target_;
-  std::shared_ptr<ThreadPool> pool_;
+  int threads_;
+  Denormals denormals_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> make_device(int threads, ir::RuleFilter is_allowed) {
-  return std::make_unique<CpuDevice>(threads, std::move(is_allowed));
+std::unique_ptr<Device> make_device(int threads, ir::RuleFilter is_allowed, Denormals denormals) {
+  return std::make_unique<CpuDevice>(threads, std::move(is_allowed), denormals);
 }
 
 std::vector<std::string_view> switch_names() {

@@ -19,7 +19,9 @@ class ReferenceProgram final : public Program {
     for (const size_t slot : specializer_.output_slots()) last_use_[slot] = instructions.size();
   }
 
-  std::unique_ptr<Binding> bind(ir::Tensors inputs) const override { return std::make_unique<Bound>(*this, inputs); }
+  std::unique_ptr<Binding> bind(ir::Tensors inputs, int) const override {
+    return std::make_unique<Bound>(*this, inputs);
+  }
 
  private:
   class Bound final : public Binding {

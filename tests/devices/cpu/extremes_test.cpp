@@ -44,7 +44,7 @@ TEST(CpuExtremes, APieceMayComputeNothing) {
   const Tensor want = stored.tensor();
   const auto device = cpu::make_device(1, [](std::string_view) { return true; });
   const auto program = device->compile(std::move(d.graph));
-  const auto binding = program->bind(d.inputs);
+  const auto binding = program->bind(d.inputs, 1);
   std::vector outputs{d.data({2, 3}), d.data({4})};
   std::vector<ProfileEntry> profile;
   std::vector<Tensor> scratch;

@@ -10,6 +10,21 @@ constexpr int most_early_bands = 1024;
 
 }  // namespace
 
+double Chain::cycles() const {
+  double sum = 0;
+  for (const Link& link : links) sum += link.task->cycles;
+  return sum;
+}
+
+Range Chain::slices_of(size_t link, Range slices) const {
+  const Task& last = *links.front().task;
+  const Task& own = *links[link].task;
+  if (link == 0) return slices;
+  if (slices.size() == last.slices) return {0, own.slices};
+  return {slices.begin * last.slice_channels / own.slice_channels,
+          std::min(ceil_div(slices.end * last.slice_channels, own.slice_channels), own.slices)};
+}
+
 int64_t Chain::level_with(size_t link, int64_t row) const {
   const int64_t own = links[link].task->rows;
   const int64_t last = links.front().task->rows;

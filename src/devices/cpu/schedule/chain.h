@@ -30,6 +30,10 @@ class Chain {
 
   std::vector<Link> links;
 
+  double cycles() const;
+  /// The slices of a link that the last task's `slices` need. Unless they are all, the chain must keep its channels.
+  Range slices_of(size_t link, Range slices) const;
+
   /// Calls `run(link, rows)` for each band that the last task's `rows` need, producers first. No row is computed twice.
   void walk(Range rows, FunctionRef<void(size_t link, Range rows)> run) const;
 

@@ -2,17 +2,24 @@
 
 #include <numeric>
 
+#include "base/executor.h"
 #include "base/os/machine.h"
 #include "base/os/memory.h"
 #include "devices/profiling.h"
 
 namespace sampan::cpu {
+namespace {
 
-Runner::Runner(Work work, std::vector<ir::Type> output_types, ThreadPool& pool, bool may_chain)
+constexpr size_t seconds_stride = 2 * Chain::max_length;  // keeps the threads' counters on separate cache lines
+
+}  // namespace
+
+Runner::Runner(Work work, std::vector<ir::Type> output_types, int threads, bool may_chain, Denormals denormals)
     : work_(std::move(work)),
       output_types_(std::move(output_types)),
-      pool_(pool),
-      stages_(schedule(work_, pool.size(), may_chain)),
+      threads_(threads),
+      denormals_(denormals),
+      stages_(schedule(work_, threads, may_chain)),
       lifetimes_(work_.buffers.size(), {0, SIZE_MAX, 0}),
       addresses_(work_.buffers.size()) {
   for (size_t s = 0; s < stages_.size(); ++s) {
@@ -30,10 +37,11 @@ Runner::Runner(Work work, std::vector<ir::Type> output_types, ThreadPool& pool, 
       }
     }
     for (const Ring& ring : stage.rings) lifetimes_[ring.buffer].bytes = 0;
-    lifetimes_.push_back({static_cast<size_t>(stage.thread_bytes * (stage.strips.size() > 1 ? pool.size() : 1)), s, s});
+    lifetimes_.push_back(
+        {static_cast<size_t>(stage.thread_bytes * std::min<int64_t>(std::ssize(stage.strips), threads)), s, s});
     places_per_thread_ = std::max(places_per_thread_, places + 2 * cache_line / sizeof(Place));
   }
-  places_.resize(places_per_thread_ * pool.size());
+  places_.resize(places_per_thread_ * threads);
 }
 
 void Runner::run(ir::Tensors inputs, std::span<Tensor> outputs, std::span<std::byte* const> buffers,
@@ -47,23 +55,26 @@ void Runner::run(ir::Tensors inputs, std::span<Tensor> outputs, std::span<std::b
       case Buffer::Kind::fixed: addresses_[i] = work_.fixed[buffer.index].bytes(); break;
     }
   }
-  const FlushDenormals flush;
   for (size_t s = 0; s < stages_.size(); ++s) {
     check_not_stopped(options);
     const Stage& stage = stages_[s];
     std::byte* scratch = buffers[addresses_.size() + s];
-    if (options.profile != nullptr) {
-      profile_stage(stage, scratch, *options.profile);
-    } else {
-      pool_.run(std::ssize(stage.strips),
-                [&](int64_t i, int thread) { run_strip(stage, stage.strips[i], scratch, thread, nullptr); });
-    }
+    options.profile != nullptr ? profile_stage(stage, scratch, options) : run_stage(stage, scratch, options, nullptr);
   }
+}
+
+void Runner::run_stage(const Stage& stage, std::byte* scratch, const RunOptions& options, double* seconds) {
+  run_tasks(std::ssize(stage.strips), threads_, [&](int64_t i, int thread) {
+    if (stage.is_long && thread == 0) check_not_stopped(options);
+    run_strip(stage, stage.strips[i], scratch, thread,
+              seconds != nullptr ? seconds + thread * seconds_stride : nullptr);
+  });
 }
 
 void Runner::run_strip(const Stage& stage, const Strip& strip, std::byte* scratch, int thread, double* seconds) {
   const std::vector<Chain::Link>& links = stage.chain.links;
   std::byte* own = scratch + thread * stage.thread_bytes;
+  DenormalMode mode;
   for_each_image(strip, links.front().task->rows, [&](int64_t image, Range rows) {
     const auto locate = [&](const Access& access) -> Place {
       for (const Ring& ring : stage.rings) {
@@ -80,12 +91,9 @@ void Runner::run_strip(const Stage& stage, const Strip& strip, std::byte* scratc
     }
     const auto run_band = [&](size_t i, Range band) {
       const Task& task = *links[i].task;
-      const Part part{image,
-                      band,
-                      i == 0 ? strip.slices : Range{0, task.slices},
-                      first_place[i],
-                      first_place[i] + task.reads.size(),
-                      own};
+      const Part part{
+          image, band, stage.chain.slices_of(i, strip.slices), first_place[i], first_place[i] + task.reads.size(), own};
+      mode.set(task.flops > 0 && denormals_ == Denormals::flushed_in_products);
       if (seconds == nullptr) return task.run(part);
       const Stopwatch watch;
       task.run(part);
@@ -95,21 +103,21 @@ void Runner::run_strip(const Stage& stage, const Strip& strip, std::byte* scratc
   });
 }
 
-void Runner::profile_stage(const Stage& stage, std::byte* scratch, std::vector<ProfileEntry>& profile) {
-  constexpr size_t stride = 2 * Chain::max_length;  // keeps the threads' counters on separate cache lines
-  std::vector<double> seconds(stride * pool_.size());
+void Runner::profile_stage(const Stage& stage, std::byte* scratch, const RunOptions& options) {
+  std::vector<double> seconds(seconds_stride * threads_);
   const Stopwatch watch;
-  pool_.run(std::ssize(stage.strips), [&](int64_t i, int thread) {
-    run_strip(stage, stage.strips[i], scratch, thread, &seconds[thread * stride]);
-  });
+  run_stage(stage, scratch, options, seconds.data());
   // The stage's wall time is shared among its tasks in proportion to the time that all threads spent in each.
   const double scale = watch.seconds() / std::max(std::accumulate(seconds.begin(), seconds.end(), 0.0), 1e-12);
   for (size_t i = stage.chain.links.size(); i-- > 0;) {
     const Chain::Link& link = stage.chain.links[i];
     double own = 0;
-    for (size_t at = i; at < seconds.size(); at += stride) own += seconds[at];
+    for (size_t at = i; at < seconds.size(); at += seconds_stride) own += seconds[at];
     const std::string kernel = text(link.task->kernel, link.is_internal ? " (banded)" : "");
-    profile.push_back(profile_entry(*link.task->node, kernel, own * scale, link.task->flops));
+    ProfileEntry& entry =
+        options.profile->emplace_back(profile_entry(*link.task->node, kernel, own * scale, link.task->flops));
+    entry.modelled_work = link.task->cycles;
+    entry.modelled_time = stage.elapsed_cycles * link.task->cycles / std::max(stage.chain.cycles(), 1.0);
   }
 }
 

@@ -1,29 +1,13 @@
 #include "devices/cpu/schedule/schedule.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "base/os/machine.h"
 #include "base/os/memory.h"
+#include "devices/cpu/schedule/costs.h"
 
 namespace sampan::cpu {
 namespace {
-
-// The cost model, in cycles.
-constexpr double barrier_cycles = 3000;
-constexpr double least_cycles_per_strip = 8000;
-/// What each thread can count on of the last-level cache, as a multiple of its level-2 cache.
-constexpr int64_t shared_cache_factor = 8;
-/// A lone task is cut finer than the threads need, so that a slow thread holds up the others less.
-constexpr int64_t strips_per_thread = 4;
-constexpr double least_cycles_per_spare_strip = 100000;
-
-/// The cost of writing a byte and reading it back, when a thread touches `footprint` bytes in between.
-double cycles_per_byte(int64_t footprint) {
-  const auto missing = [&](int64_t caches) {
-    return std::max(1 - static_cast<double>(caches * l2_cache_bytes()) / static_cast<double>(footprint + 1), 0.0);
-  };
-  return 0.02 + 0.1 * missing(1) + 0.5 * missing(shared_cache_factor);
-}
 
 struct Usage {
   size_t first = SIZE_MAX;
@@ -48,10 +32,6 @@ bool can_chain(const Task& task) {
   return task.writes.size() == 1 && task.writes[0].rows.has_value() && task.rows <= Chain::max_rows;
 }
 
-int64_t strip_count(double cycles, int threads) {
-  return static_cast<int64_t>(std::clamp<double>(cycles / least_cycles_per_strip, 1, threads));
-}
-
 /// Grows a chain backwards from its last task, keeping track of what it would cost.
 class ChainBuilder {
  public:
@@ -62,13 +42,17 @@ class ChainBuilder {
     last_ = must_reach_ = last;
     length_ = 0;
     footprint_ = scratch_ = ring_traffic_ = 0;
-    cycles_ = traffic_ = weight_traffic_ = halo_cycles_ = 0;
+    traffic_ = weight_traffic_ = 0;
+    load_.emplace(work_.tasks[last]);
   }
 
   size_t length() const { return length_; }
   /// Whether every task that writes into a ring is in the chain.
   bool is_complete() const { return last_ + 1 - length_ <= must_reach_; }
-  Chain chain() const { return {{links_.begin(), links_.begin() + static_cast<std::ptrdiff_t>(length_)}}; }
+  Stage stage() const {
+    Chain chain{{links_.begin(), links_.begin() + static_cast<std::ptrdiff_t>(length_)}};
+    return {std::move(chain), load_->strips(threads_), load_->elapsed(threads_), load_->is_long()};
+  }
 
   /// Adds the task before the first one. After a failure the builder needs a restart.
   bool extend() {
@@ -96,12 +80,11 @@ class ChainBuilder {
     } else {
       // A whole map shares the cache with the one that it is made from.
       traffic_ +=
-          static_cast<double>(buffer.bytes) * (cycles_per_byte(2 * buffer.bytes / threads_) + cycles_per_byte(0));
+          static_cast<double>(buffer.bytes) * (costs::per_byte(2 * buffer.bytes / threads_) + costs::per_byte(0));
     }
     footprint_ += task.weight_bytes;
     scratch_ = std::max(scratch_, task.scratch_bytes);
-    cycles_ += task.cycles;
-    halo_cycles_ += estimate.halo_rows * task.cycles / static_cast<double>(task.images * task.rows);
+    load_->add(task, estimate.halo_rows, is_read_by_channel(task));
     weight_traffic_ +=
         static_cast<double>(task.weight_bytes) * static_cast<double>(task.images * ceil_div(task.rows, task.granule));
     ++length_;
@@ -110,16 +93,11 @@ class ChainBuilder {
 
   /// What running the chain adds to its tasks' own cycles.
   double overhead() const {
-    const int64_t strips = strip_count(cycles_, threads_);
-    double total = traffic_ + (strips > 1 ? barrier_cycles : 0);
+    const double total = traffic_ + load_->overhead(threads_);
     if (length_ == 1) return total;
-    const double rate = cycles_per_byte(footprint_ + scratch_);
+    const double rate = costs::per_byte(footprint_ + scratch_);
     // Weights are only read, and each band reads them again.
-    total += rate * static_cast<double>(ring_traffic_) + (rate - cycles_per_byte(0)) * weight_traffic_ / 2;
-    const Task& tail = work_.tasks[last_];
-    const int64_t rows = tail.images * tail.rows;
-    total += cycles_ * static_cast<double>(round_up(rows, strips) - rows) / static_cast<double>(rows);
-    return tail.images % strips == 0 ? total : total + halo_cycles_ * static_cast<double>(strips - 1);
+    return total + rate * static_cast<double>(ring_traffic_) + (rate - costs::per_byte(0)) * weight_traffic_ / 2;
   }
 
  private:
@@ -136,6 +114,17 @@ class ChainBuilder {
         if (read.buffer != link.task->writes[0].buffer) continue;
         if (!read.rows) return false;
         link.readers.push_back({i, *read.rows});
+      }
+    }
+    return true;
+  }
+
+  bool is_read_by_channel(const Task& task) const {
+    const Access& written = task.writes[0];
+    for (size_t i = 0; i < length_; ++i) {
+      for (const Access& read : links_[i].task->reads) {
+        if (read.buffer == written.buffer && !(links_[i].task->keeps_slices && read.offset == written.offset))
+          return false;
       }
     }
     return true;
@@ -163,11 +152,12 @@ class ChainBuilder {
   std::array<Estimate, Chain::max_length> estimates_{};
   size_t last_ = 0, must_reach_ = 0, length_ = 0;
   int64_t footprint_ = 0, scratch_ = 0, ring_traffic_ = 0;
-  double cycles_ = 0, traffic_ = 0, weight_traffic_ = 0, halo_cycles_ = 0;
+  double traffic_ = 0, weight_traffic_ = 0;
+  std::optional<Load> load_;
 };
 
 /// Cuts the tasks into the chains whose overheads have the least sum.
-std::vector<Chain> cheapest_chains(const Work& work, int threads, bool may_chain) {
+std::vector<Stage> cheapest_stages(const Work& work, int threads, bool may_chain) {
   const std::vector<Usage> usage = find_usage(work);
   ChainBuilder builder(work, usage, threads);
   struct Choice {
@@ -183,48 +173,14 @@ std::vector<Chain> cheapest_chains(const Work& work, int threads, bool may_chain
         best[end] = {overhead, builder.length()};
     }
   }
-  std::vector<Chain> chains;
+  std::vector<Stage> stages;
   for (size_t end = work.tasks.size(); end > 0; end -= best[end].length) {
     builder.restart(end - 1);
     while (builder.length() < best[end].length) builder.extend();
-    chains.push_back(builder.chain());
+    stages.push_back(builder.stage());
   }
-  std::reverse(chains.begin(), chains.end());
-  return chains;
-}
-
-std::vector<Strip> cut_into_strips(const Chain& chain, int threads) {
-  const Task& tail = *chain.links.front().task;
-  double cycles = 0;
-  for (const Chain::Link& link : chain.links) cycles += link.task->cycles;
-  const int64_t rows = tail.images * tail.rows;
-  int64_t count = strip_count(cycles, threads);
-  const bool is_alone = chain.links.size() == 1;
-  const bool by_slices = is_alone && tail.slices >= count && (tail.prefers_slices || rows < count);
-  int64_t granule = is_alone && tail.images == 1 && rows >= 4 * count * tail.granule ? tail.granule : 1;
-  for (const Chain::Link& link : chain.links) {
-    if (tail.images == 1 && link.task->rows == tail.rows) granule = std::max(granule, link.task->alignment);
-  }
-  const int64_t units = by_slices ? tail.slices : ceil_div(rows, granule);
-  if (count > 1 && is_alone) {
-    const int64_t most = by_slices ? units / 4 : rows / (4 * tail.granule);
-    const auto affordable =
-        static_cast<int64_t>(std::min(cycles / least_cycles_per_spare_strip, static_cast<double>(most)));
-    count *= std::clamp<int64_t>(affordable / count, 1, strips_per_thread);
-  } else if (count > 1 && tail.images % count == 0) {
-    count = std::min(tail.images, count * strips_per_thread);
-    while (tail.images % count != 0 || count % strip_count(cycles, threads) != 0) --count;
-  }
-  count = std::min(count, units);
-
-  std::vector<Strip> strips;
-  strips.reserve(count);
-  for (int64_t i = 0; i < count; ++i) {
-    const Range part = share(units, count, i);
-    strips.push_back(by_slices ? Strip{{0, rows}, part}
-                               : Strip{{part.begin * granule, std::min(part.end * granule, rows)}, {0, tail.slices}});
-  }
-  return strips;
+  std::ranges::reverse(stages);
+  return stages;
 }
 
 void lay_out_scratch(Stage& stage, const Work& work) {
@@ -263,12 +219,8 @@ void lay_out_scratch(Stage& stage, const Work& work) {
 }  // namespace
 
 std::vector<Stage> schedule(const Work& work, int threads, bool may_chain) {
-  std::vector<Stage> stages;
-  for (Chain& chain : cheapest_chains(work, threads, may_chain)) {
-    Stage& stage = stages.emplace_back(Stage{std::move(chain)});
-    stage.strips = cut_into_strips(stage.chain, threads);
-    lay_out_scratch(stage, work);
-  }
+  std::vector<Stage> stages = cheapest_stages(work, threads, may_chain);
+  for (Stage& stage : stages) lay_out_scratch(stage, work);
   return stages;
 }
 

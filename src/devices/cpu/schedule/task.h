@@ -78,10 +78,15 @@ struct Task {
   int64_t granule = 1;          ///< calls are efficient for multiples of this many rows
   int64_t alignment = 1;        ///< a call that starts or ends off a multiple of this many rows wastes work
   bool prefers_slices = false;  ///< threads had better share its slices than its rows
+  int64_t channels = 0;         ///< of its result, if each slice is `slice_channels` of them and the last is the rest
+  int64_t slice_channels = 0;
+  /// A slice reads only its own channels of every operand, as in a depthwise layer. Threads can then share a whole
+  /// chain by channels, provided that its other tasks set `channels` too and read nothing from within the chain.
+  bool keeps_slices = false;
   int64_t scratch_bytes = 0;
   int64_t weight_bytes = 0;  ///< what every call reads again
-  double flops = 0;
-  double cycles = 0;  ///< an estimate, for scheduling
+  double flops = 0;          ///< only of a product or convolution, which flushes denormals
+  double cycles = 0;         ///< an estimate, for scheduling
   std::function<void(const Part&)> run;
   const ir::Node* node = nullptr;
 };

@@ -61,16 +61,17 @@ SAMPAN_INLINE V times_sigmoid(const X& x, const V& t) {
   return x / (1.0F + exp_in_range(clamp(0.0F - t, -88.0F, 88.5F)));
 }
 
-/// With x = 2^n m and m within [sqrt(1/2), sqrt(2)], log m = 2 atanh((m - 1) / (m + 1)). Denormals count as zero.
+/// With x = 2^n m and m within [sqrt(1/2), sqrt(2)], log m = 2 atanh((m - 1) / (m + 1)).
 SAMPAN_INLINE Floats log(Floats x) {
   constexpr int32_t root_of_half = 0x3F3504F3;
-  const Ints shifted = bits_as<Ints>(abs(x)) - root_of_half;
+  const Ints is_tiny = abs(x) < 0x1p-126F;
+  const Ints shifted = bits_as<Ints>(is_tiny ? abs(x) * 0x1p24F : abs(x)) - root_of_half;
   const Floats m = bits_as<Floats>((shifted & 0x7FFFFF) + root_of_half);
   const Floats s = (m - 1.0F) / (m + 1.0F);
-  const Floats y = fma(__builtin_convertvector(shifted >> 23, Floats), splat(0.693147181F),
+  const Floats y = fma(__builtin_convertvector((shifted >> 23) - (is_tiny & 24), Floats), splat(0.693147181F),
                        s * polynomial(s * s, 2.0F, 2.0F / 3, 2.0F / 5, 2.0F / 7, 2.0F / 9));
-  const Floats beyond = abs(x) < 0x1p-126F ? splat(-__builtin_inff()) : splat(__builtin_nanf(""));
-  return x >= 0x1p-126F ? (x < __builtin_inff() ? y : x) : beyond;
+  const Floats beyond = x == 0.0F ? splat(-__builtin_inff()) : splat(__builtin_nanf(""));
+  return x > 0.0F ? (x < __builtin_inff() ? y : x) : beyond;
 }
 
 template <class V>

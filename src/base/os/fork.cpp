@@ -1,4 +1,4 @@
-#include "base/os/fork_safe_lock.h"
+#include "base/os/fork.h"
 
 #include <pthread.h>
 
@@ -25,12 +25,19 @@ void unlock_stripes() {
   for (Stripe& stripe : stripes) stripe.mutex.unlock();
 }
 
-[[maybe_unused]] const int fork_handlers = pthread_atfork(lock_stripes, unlock_stripes, unlock_stripes);
+constinit int forks = 0;
+
+[[maybe_unused]] const int fork_handlers = pthread_atfork(lock_stripes, unlock_stripes, [] {
+  ++forks;
+  unlock_stripes();
+});
 
 }  // namespace
 
 std::unique_lock<std::mutex> fork_safe_lock(const void* owner) {
   return std::unique_lock(stripes[reinterpret_cast<std::uintptr_t>(owner) % stripes.size()].mutex);
 }
+
+int fork_count() { return forks; }
 
 }  // namespace sampan

@@ -4,48 +4,72 @@ LLVM := 22
 # Relative paths let the builds of the packages reuse the objects of this one. A base that the user has chosen stays.
 export CCACHE_BASEDIR := $(or $(shell ccache -k base_dir 2>/dev/null),$(CURDIR))
 SOURCES = $(shell git ls-files '*.h' '*.cpp' '*.cu')
+CTEST = ctest --parallel 2 --output-on-failure --no-tests=error
+# The share of their random draws that the slow builds make. The long tier makes more.
+DRAWS := 0.1
+EMULATED_DRAWS := 0.02
 
-.PHONY: demo test test-asan test-tsan test-long fuzz accuracy dist lint format bench bench-int8 bench-matmul bench-page \
-	module cuda plugins build-asan build-tsan tools clean
+.PHONY: demo test test-ci test-long test-asan test-tsan test-avx512 test-aarch64 fuzz accuracy dist lint format \
+	bench bench-int8 bench-matmul bench-page module cuda plugins build-asan build-tsan build-avx512 build-aarch64 \
+	tools clean
+.NOTPARALLEL:
 
 demo: module
 	$(PYTHON) examples/read_line.py
 
-test: module cuda .venv/test.installed plugins
-	scripts/install-packages fonts-dejavu-core fonts-liberation libgomp1 qemu-user
+# The quick tier. Only its first run needs a network.
+test: module .venv/test.installed
+	scripts/install-packages fonts-dejavu-core fonts-liberation libgomp1
 	cmake --build build/dev
-	ctest --test-dir build/dev --parallel 2 --output-on-failure
-	$(PYTHON) -m pytest -q
+	$(CTEST) --test-dir build/dev -LE ci
+	$(PYTHON) -m pytest -q -m 'not ci and not long'
+
+# What CI adds: the kernels that other CPUs would pick, the sanitizers, the plug-ins and the clients.
+test-ci: cuda .venv/test.installed plugins test-avx512 test-aarch64 test-asan test-tsan
+	scripts/install-packages fonts-dejavu-core fonts-liberation libgomp1 libgl1 libglib2.0-0 qemu-user
+	$(CTEST) --test-dir build/dev -L ci
+	$(PYTHON) -m pytest -q -m 'ci and not long'
+
+# Both tiers with more random draws, then the slow Python tests and every way to install.
+test-long: DRAWS := 1
+test-long: EMULATED_DRAWS := 0.1
+test-long: test test-ci dist accuracy
+	scripts/install-packages git
+	SAMPAN_TEST_DRAWS=3 $(CTEST) --test-dir build/dev -R unit
+	for build in asan tsan aarch64; do cmake --build build/$$build --target sampan_runner || exit 1; done
+	$(PYTHON) -m pytest -q -m long
+	scripts/check-installs
 
 # The C++ tests and the fuzzers' corpus under AddressSanitizer and UndefinedBehaviorSanitizer, built with Clang.
 test-asan: build-asan
-	SAMPAN_TEST_DRAWS=$(or $(DRAWS),0.25) ctest --test-dir build/asan --parallel 2 --output-on-failure
+	SAMPAN_TEST_DRAWS=$(DRAWS) $(CTEST) --test-dir build/asan
 
 # ThreadSanitizer cannot follow a fork of several threads, and has a thread of its own.
 test-tsan: build-tsan
-	SAMPAN_TEST_DRAWS=0.1 GTEST_FILTER='-*Fork*:*FollowsAffinity:*IdleModel*' \
-		ctest --test-dir build/tsan --parallel 2 --output-on-failure
+	SAMPAN_TEST_DRAWS=$(EMULATED_DRAWS) GTEST_FILTER='-*Fork*:*FollowsAffinity:*IdleModel*' \
+		$(CTEST) --test-dir build/tsan -R unit
 
-build-asan build-tsan: build-%: tools
-	scripts/install-packages clang-$(LLVM) libclang-rt-$(LLVM)-dev llvm-$(LLVM)
-	cmake --preset $* >/dev/null && cmake --build build/$*
+test-avx512: build-avx512
+	SAMPAN_TEST_DRAWS=$(DRAWS) $(CTEST) --test-dir build/avx512 -R unit
+
+test-aarch64: build-aarch64
+	SAMPAN_TEST_DRAWS=$(EMULATED_DRAWS) GTEST_FILTER='Cpu*' $(CTEST) --test-dir build/aarch64 -R unit
+
+# Each builds only what it runs. Through ccache, avx512 takes all but its own kernels from the dev build, and tsan takes
+# the kernels that are not sanitized from asan.
+build-asan build-tsan: PACKAGES = clang-$(LLVM) libclang-rt-$(LLVM)-dev llvm-$(LLVM)
+build-avx512: PACKAGES = libsimde-dev
+build-aarch64: PACKAGES = g++-aarch64-linux-gnu googletest qemu-user
+build-asan: ALSO = sampan_compat_tests sampan_fuzz
+build-asan build-tsan build-avx512 build-aarch64: build-%: tools
+	scripts/install-packages $(PACKAGES)
+	cmake --preset $* >/dev/null
+	cmake --build build/$* --target sampan_tests $(ALSO)
 
 # Each reader in turn. SEEDS is a folder with further files in subfolders named after the targets.
 fuzz: build-asan
 	for target in legacy pir parameters onnx; do \
 		scripts/fuzz $$target $(or $(MINUTES),20) $(if $(SEEDS),$(SEEDS)/$$target) || exit 1; done
-
-# More random draws, the instruction sets that this CPU may lack, the slow Python tests, and every way to install.
-test-long: DRAWS := 1
-test-long: test test-asan test-tsan dist accuracy
-	scripts/install-packages libsimde-dev g++-aarch64-linux-gnu googletest libgl1 libglib2.0-0 git
-	SAMPAN_TEST_DRAWS=3 ctest --test-dir build/dev --parallel 2 --output-on-failure -R unit
-	cmake --preset avx512 && cmake --build build/avx512
-	ctest --test-dir build/avx512 --parallel 2 --output-on-failure
-	cmake --preset aarch64 && cmake --build build/aarch64
-	SAMPAN_TEST_DRAWS=0.1 GTEST_FILTER='Cpu*' ctest --test-dir build/aarch64 --parallel 2 --output-on-failure
-	$(PYTHON) -m pytest -q -m long
-	scripts/check-installs
 
 # An sdist and a manylinux wheel, in dist/.
 dist: tools .venv/dist.installed

@@ -4,7 +4,7 @@ set(SAMPAN_SANITIZE "" CACHE STRING "For tests: address (with undefined behaviou
 if(SAMPAN_SANITIZE STREQUAL "address")
   # The vptr and function checks need type information that hidden visibility keeps from plug-ins.
   set(sanitizer_flags -fsanitize=address,undefined -fno-sanitize=vptr,function -fno-sanitize-recover=all)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  set(library_checks -D_GLIBCXX_ASSERTIONS)
 elseif(SAMPAN_SANITIZE STREQUAL "thread")
   set(sanitizer_flags -fsanitize=thread)
 elseif(SAMPAN_SANITIZE)
@@ -14,6 +14,10 @@ endif()
 if(SAMPAN_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -gline-tables-only -fno-omit-frame-pointer")
   # Instrumented loops cannot be vectorised as their pragmas ask.
-  add_compile_options(${sanitizer_flags} -Wno-pass-failed)
+  add_compile_options(-Wno-pass-failed)
+  # A target that opts out is compiled alike for every sanitizer, so ccache compiles it once.
+  foreach(flag ${sanitizer_flags} ${library_checks})
+    add_compile_options($<$<NOT:$<BOOL:$<TARGET_PROPERTY:SAMPAN_UNSANITIZED>>>:${flag}>)
+  endforeach()
   add_link_options(${sanitizer_flags})
 endif()

@@ -29,10 +29,11 @@ def _ocr_v6(name: str) -> Model:
 
 
 def _from_hub(repository: str, file: str) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
-        return Path(hf_hub_download(repository, file))
+        held = try_to_load_from_cache(repository, file)
+        return Path(held if isinstance(held, str) else hf_hub_download(repository, file))
     except OSError as error:
         raise UnavailableError(f"could not download {repository}: {error}") from error
 

@@ -6,7 +6,9 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
+set(SAMPAN_TESTS_ONLY "." CACHE STRING "Build only the test files whose paths match this regular expression")
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+list(FILTER test_sources INCLUDE REGEX "/tests/support/|${SAMPAN_TESTS_ONLY}")
 list(FILTER test_sources EXCLUDE REGEX "/tests/compat/")
 add_executable(sampan_tests ${test_sources})
 sampan_target(sampan_tests)
@@ -46,10 +48,12 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT SAMPAN_SANITIZE AND NOT SAMPAN_EMULATE_AVX51
     function(test_on_older_cpu isa model)
       add_test(NAME qemu_${isa} COMMAND qemu-x86_64 -cpu ${model} $<TARGET_FILE:sampan_tests> --gtest_brief=1
                --gtest_filter=Cpu*:Isa*:RandomGraphs.Optimised*:Process.AnOlderCpu*-*LargerThanTheCache:*NeedNoMemory*)
-      set_tests_properties(qemu_${isa} PROPERTIES ENVIRONMENT "SAMPAN_TEST_DRAWS=0.02;SAMPAN_TEST_QEMU_ISA=${isa}")
+      set_tests_properties(qemu_${isa} PROPERTIES LABELS ci
+                           ENVIRONMENT "SAMPAN_TEST_DRAWS=0.02;SAMPAN_TEST_QEMU_ISA=${isa}")
     endfunction()
     test_on_older_cpu(sse2 qemu64,-pni)
     test_on_older_cpu(avx SandyBridge,-x2apic,-tsc-deadline)
   endif()
   add_test(NAME installed_package COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/package/check.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(installed_package PROPERTIES LABELS ci)
 endif()

@@ -8,6 +8,15 @@ from sampan.testing import available_devices
 # ONNX Runtime reports to its makers as soon as it is imported.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
+_CI_FILES = ("cuda/*", "test_plugin_*", "test_clients.py")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if any(item.path.match(pattern) for pattern in _CI_FILES):
+            item.add_marker("ci")
+
 
 @pytest.fixture(params=available_devices(), ids=str)
 def device(request):

@@ -286,7 +286,7 @@ def test_the_declaration_decides_the_rank_of_a_scalar(declared):
 
 
 def test_a_file_that_paddle_wrote(tmp_path):
-    paddle = pytest.importorskip("paddle")
+    import paddle
 
     class Net(paddle.nn.Layer):
         def __init__(self):
@@ -308,7 +308,8 @@ def test_a_file_that_paddle_wrote(tmp_path):
 
 
 def test_paddle_reads_what_program_writes(tmp_path):
-    inference = pytest.importorskip("paddle.inference")
+    from paddle import inference
+
     chain().save(tmp_path)
     config = inference.Config(str(tmp_path / "inference.pdmodel"), str(tmp_path / "inference.pdiparams"))
     config.disable_glog_info()

@@ -149,6 +149,7 @@ def test_the_missing_extra_is_named(monkeypatch):
     assert 'pip install "sampan[hub]"' in refusal("hf://harbour/net")
 
 
+@pytest.mark.ci
 def test_a_published_model():
     model = sampan.load("hf://Xenova/all-MiniLM-L6-v2")
     cat, kitten, tax = ([101, token, 102] for token in (4937, 18401, 4171))

@@ -133,8 +133,7 @@ def test_nearly_all_claimed_cases_pass(results):
 
 def test_the_docs_give_the_counts(results):
     page = (Path(__file__).parents[2] / "docs/onnx.md").read_text()
-    if f"onnx {onnx.__version__}" not in page:
-        pytest.skip("the docs count the cases of another version of onnx")
+    assert f"onnx {onnx.__version__}" in page
     claimed = Counter(verdict for is_ours, verdict, _ in results.values() if is_ours)
     whole = Counter(verdict for _, verdict, _ in results.values())
     for counts in (claimed, whole):

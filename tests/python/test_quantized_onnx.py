@@ -33,7 +33,7 @@ def oracle_for(model, level=LEVELS.ORT_ENABLE_ALL):
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def assert_agrees(model, feed, atol, share=0.02):
+def assert_agrees(model, feed, atol, usual=1e-4):
     """A value on the edge between two integers may go either way, so a few elements may be a step off."""
     wanted = oracle_for(model.SerializeToString(), LEVELS.ORT_DISABLE_ALL).run(None, feed)
     for device in ("cpu", "reference"):
@@ -41,7 +41,7 @@ def assert_agrees(model, feed, atol, share=0.02):
             assert (got.dtype, got.shape) == (want.dtype, want.shape)
             errors = np.abs(got.astype(float) - want)
             assert errors.max() <= atol < np.ptp(want.astype(float)) / 10
-            assert np.mean(errors > 1e-4) <= share
+            assert np.mean(errors > usual) <= 0.02
 
 
 def network():
@@ -122,7 +122,7 @@ def test_a_dynamic_lstm_keeps_its_states_in_floats(tmp_path, per_channel):
     quantization.quantize_dynamic(floats, tmp_path / "q.onnx", per_channel=per_channel, reduce_range=True)
     model = onnx.load(tmp_path / "q.onnx")
     assert op_types_in(model) == {"DynamicQuantizeLSTM"}
-    assert_agrees(model, {"x": noise(5, 2, 6)}, atol=0.03, share=1)
+    assert_agrees(model, {"x": noise(5, 2, 6)}, atol=0.03, usual=0.01)  # the oracle rounds every state
 
 
 def levels(*shape):

@@ -62,6 +62,7 @@ def test_an_actors_threads_follow_its_cpus(model, monkeypatch, cpus, asked, thre
     assert actor({})["threads"] == threads
 
 
+@pytest.mark.long
 def test_no_row_is_lost_when_an_actor_is_killed(tmp_path):
     shutil.copytree(READER, tmp_path / "model")
     # Ray asks the clouds' metadata services where it runs, even with its statistics off, unless it finds this file.

@@ -1,5 +1,7 @@
 """The speed suite with no fallback: at small sizes on the emulator, and at its own sizes too on a card."""
 
+import os
+
 import numpy as np
 import pytest
 from cuda_cases import noise
@@ -34,6 +36,8 @@ def program_of(name):
     try:
         return first_available(SUITE[name].model)
     except UnavailableError as error:
+        if "SAMPAN_REQUIRE_GPU" not in os.environ:  # only a machine that was taken for its card may lack a network
+            raise
         pytest.skip(str(error))
 
 

@@ -30,6 +30,8 @@ void Model::Impl::with_workspace(ir::Tensors inputs, const RunOptions& options, 
   const int threads = thread_count(options.threads, [&] { return is_in_job() ? 1 : settings_.threads; });
   try {
     Workspaces::Lease workspace(workspaces_);
+    const auto check = [&] { check_not_stopped(options); };
+    const RunLimits limits(check, settings_.memory_limit);
     work(*workspace, threads);
   } catch (const InputError& error) {
     throw InputError(error.what() + size_advice(graph_, inputs));

@@ -24,7 +24,7 @@ class Step:
 
     @property
     def kind(self) -> str:
-        """The kernel without its fused endings: "conv 3x3" for "conv 3x3+bias+relu"."""
+        """The kernel without its fused epilogues: "conv 3x3" for "conv 3x3+bias+relu"."""
         return self.kernel.partition("+")[0].strip()
 
 

@@ -31,8 +31,8 @@ inline ir::Value depthwise(Draw& d, ir::Value x, int64_t kernel, int64_t stride 
   return conv(d, x, channels_of(x), kernel, stride, channels_of(x));
 }
 
-/// Some of the steps that a kernel's ending can take, along `axis`.
-inline ir::Value any_ending(Draw& d, ir::Value y, int axis) {
+/// Some of the steps that a kernel's epilogue can take, along `axis`.
+inline ir::Value any_epilogue(Draw& d, ir::Value y, int axis) {
   using F = ir::UnaryFunction;
   Shape along(y.rank(), 1);
   along[normalize_axis(axis, y.rank())] = y.dim(axis).number();

@@ -78,8 +78,8 @@ inline ir::Value quantized_conv(Draw& d, ir::Value x, int64_t outputs, int64_t k
   return quantized_conv(d, x, outputs, {kernel, kernel}, {{axis, axis}}, groups);
 }
 
-/// Some of the steps that an integer kernel's ending can take, along `axis`.
-inline ir::Value any_exact_ending(Draw& d, ir::Value y, int axis) {
+/// Some of the steps that an integer kernel's epilogue can take, along `axis`.
+inline ir::Value any_exact_epilogue(Draw& d, ir::Value y, int axis) {
   Shape along(y.rank(), 1);
   along[normalize_axis(axis, y.rank())] = y.dim(axis).number();
   const Shape shape = to_shape(y.shape());

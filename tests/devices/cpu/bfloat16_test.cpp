@@ -32,7 +32,7 @@ TEST(CpuBFloat16, Products) {
         const Value y = matmul(d.input({d.between(1, 2), d.one_of({1, 1, 2, 3, 7, 9, 13}), depth}),
                                d.weight(transpose ? Shape{columns, depth} : Shape{depth, columns}),
                                {.transpose_y = transpose, .alpha = d.one_of({1.0, 0.3})});
-        return any_ending(d, with_rounded_factors(d, y, true), -1);
+        return any_epilogue(d, with_rounded_factors(d, y, true), -1);
       },
       {.draws = 40});
 }
@@ -45,7 +45,7 @@ TEST(CpuBFloat16, Convolutions) {
             d.input({d.between(1, 2), groups * d.one_of({3, 16, 18, 34}), d.between(5, 7), d.between(5, 9)});
         const WindowAxis axis{d.between(1, 2), d.between(1, 2), d.between(0, 2), d.between(0, 2)};
         const Value y = conv(d, x, groups * d.near_tile_edge(), d.shape(2, 3), {{axis, axis}}, groups);
-        return any_ending(d, with_rounded_factors(d, y, true), 1);
+        return any_epilogue(d, with_rounded_factors(d, y, true), 1);
       },
       {.draws = 24, .amplification = 4});
 }
@@ -56,7 +56,7 @@ TEST(CpuBFloat16, LargeWeightsAlone) {
         const int64_t columns = d.between(380, 400);
         const Value y = d.coin() ? matmul(d.input({d.between(1, 8), 351}), d.weight({351, columns}))
                                  : conv(d, d.input({1, 39, 4, 5}), columns, 3, 2);
-        return any_ending(d, with_rounded_factors(d, y, false), 1);
+        return any_epilogue(d, with_rounded_factors(d, y, false), 1);
       },
       {.draws = 4});
 }

@@ -20,14 +20,14 @@ Value any_conv(Draw& d, int64_t inputs, int64_t outputs, int64_t groups) {
   const Value x = d.input({d.between(1, 2), inputs, d.between(1, 12), d.between(1, 20)});
   const Window window{{any_axis(d, x.dim(2).number(), kernel[0]), any_axis(d, x.dim(3).number(), kernel[1])},
                       d.one_of({Padding::given, Padding::given, Padding::same})};
-  return any_ending(d, conv(d, x, outputs, kernel, window, groups), 1);
+  return any_epilogue(d, conv(d, x, outputs, kernel, window, groups), 1);
 }
 
 TEST(CpuConv, Pointwise) {
   differential(
       [](Draw& d) {
         const Value x = d.input({d.between(1, 3), d.near_tile_edge(), d.between(1, 9), d.between(1, 14)});
-        return any_ending(d, conv(d, x, d.near_tile_edge(), 1, d.one_of({1, 1, 2})), 1);
+        return any_epilogue(d, conv(d, x, d.near_tile_edge(), 1, d.one_of({1, 1, 2})), 1);
       },
       {.draws = 60, .kernel = "conv 1x1+bias+residual+"});
 }
@@ -44,7 +44,7 @@ TEST(CpuConv, Winograd) {
         const Value x = d.input({d.between(1, 2), is_large ? 190 : d.between(16, 50), d.between(3, is_large ? 6 : 21),
                                  d.between(3, is_large ? 7 : 30)});
         const Window window{{{1, 1, d.between(0, 2), d.between(0, 2)}, {1, 1, d.between(0, 5), d.between(0, 2)}}};
-        return any_ending(d, conv(d, x, is_large ? 180 : d.between(16, 50), {3, 3}, window), 1);
+        return any_epilogue(d, conv(d, x, is_large ? 180 : d.between(16, 50), {3, 3}, window), 1);
       },
       {.draws = 50, .kernel = "winograd", .amplification = 4});
 }
@@ -57,7 +57,7 @@ TEST(CpuConv, WinogradOnPiecesOfALargeKernel) {
         const Value x = d.input({d.between(1, 2), d.between(16, 21), kernel[0] + d.between(0, is_wide ? 4 : 20),
                                  kernel[1] + (is_wide ? d.between(70, 150) : d.between(0, 12))});
         const Window window{{{1, 1, d.between(0, 4), d.between(0, 4)}, {1, 1, d.between(0, 9), d.between(0, 4)}}};
-        return any_ending(d, conv(d, relu(x), d.between(16, 26), kernel, window), 1);
+        return any_epilogue(d, conv(d, relu(x), d.between(16, 26), kernel, window), 1);
       },
       {.draws = 20, .kernel = "winograd 9x9"});
 }
@@ -69,7 +69,7 @@ TEST(CpuConv, WinogradWithDilation) {
         const Value x = d.input({d.between(1, 2), d.between(16, 19), d.between(1, 30), d.between(1, 30)});
         Window window{{any_axis(d, x.dim(2).number(), kernel), any_axis(d, x.dim(3).number(), kernel)}};
         for (WindowAxis& axis : window.axes) axis.stride = 1;
-        return any_ending(d, conv(d, relu(x), d.between(16, 26), {kernel, kernel}, window), 1);
+        return any_epilogue(d, conv(d, relu(x), d.between(16, 26), {kernel, kernel}, window), 1);
       },
       {.draws = 30, .kernel = "winograd", .amplification = 4});
 }
@@ -101,7 +101,7 @@ TEST(CpuConv, OneSpatialAxis) {
   differential([](Draw& d) {
     const Value x = d.input({2, d.near_tile_edge(), d.between(1, 40)});
     const int64_t groups = d.coin() ? 1 : channels_of(x);
-    return any_ending(d, conv(d, x, channels_of(x), {3}, {{any_axis(d, x.dim(2).number(), 3)}}, groups), 1);
+    return any_epilogue(d, conv(d, x, channels_of(x), {3}, {{any_axis(d, x.dim(2).number(), 3)}}, groups), 1);
   });
 }
 
@@ -109,7 +109,7 @@ TEST(CpuConv, DepthwiseTiles) {
   differential(
       [](Draw& d) {
         const Value x = d.input({d.between(1, 2), d.near_tile_edge(), d.between(1, 7), d.between(1, 45)});
-        return any_ending(d, depthwise(d, x, d.one_of({3, 5, 7}), d.between(1, 2)), 1);
+        return any_epilogue(d, depthwise(d, x, d.one_of({3, 5, 7}), d.between(1, 2)), 1);
       },
       {.draws = 80, .kernel = "depthwise 5x5"});
 }
@@ -135,7 +135,7 @@ TEST(CpuConv, Transposed) {
         }
         const int64_t outputs = d.between(1, 10);
         const Value w = d.weight({channels_of(x), outputs, d.between(1, 4), d.between(1, 4)});
-        return any_ending(d, emit(op, {x, w, d.weight({groups * outputs})}), 1);
+        return any_epilogue(d, emit(op, {x, w, d.weight({groups * outputs})}), 1);
       },
       {.draws = 60, .kernel = "pixel shuffle"});
 }

@@ -43,7 +43,7 @@ Value max_pooled(Draw& d, Value x) {
   return emit(Pool{Pooling::max, {3, 3}, {{axis, axis}, d.one_of({Padding::given, Padding::given_ceil})}}, {x});
 }
 
-/// The kernels that run, without their endings.
+/// The kernels that run, without their epilogues.
 std::vector<std::string> kernels_of(Draw& d, Value y) {
   d.graph.add_output("y", y);
   std::vector<ProfileEntry> profile;
@@ -106,7 +106,7 @@ TEST(CpuInteger, LargeProductsAreCutIntoBlocksAndSlices) {
       {.draws = 4});
 }
 
-TEST(CpuInteger, ProductsWithEndings) {
+TEST(CpuInteger, ProductsWithEpilogues) {
   differential(
       [](Draw& d) {
         const int64_t depth = d.between(1, 40);
@@ -115,7 +115,7 @@ TEST(CpuInteger, ProductsWithEndings) {
         const Value x = dequantized_input(d, {d.between(1, 3), d.between(1, 14), depth});
         const Value w =
             dequantized_weights(d, transposes ? Shape{columns, depth} : Shape{depth, columns}, transposes ? 0 : 1);
-        return any_exact_ending(d, matmul(x, w, {.transpose_y = transposes, .alpha = d.one_of({1.0, 0.5})}), -1);
+        return any_exact_epilogue(d, matmul(x, w, {.transpose_y = transposes, .alpha = d.one_of({1.0, 0.5})}), -1);
       },
       {.draws = 40, .kernel = "+round+residual"});
 }
@@ -150,7 +150,7 @@ TEST(CpuInteger, LongActivations) {
       {.draws = 10, .kernel = "int8 matmul+gelu"});
 }
 
-TEST(CpuInteger, StepsBeyondTheLongestEndingRunByThemselves) {
+TEST(CpuInteger, StepsBeyondTheLongestEpilogueRunByThemselves) {
   differential(
       [](Draw& d) {
         Value y = matmul(dequantized_input(d, {3, 9}), dequantized_weights(d, {9, 20}, 1));
@@ -195,14 +195,14 @@ TEST(CpuInteger, PaddingCountsAsTheZeroPoint) {
       {.draws = 40, .kernel = "int8 depthwise"});
 }
 
-TEST(CpuInteger, ConvolutionsWithEndings) {
+TEST(CpuInteger, ConvolutionsWithEpilogues) {
   differential(
       [](Draw& d) {
         const int64_t groups = d.between(1, 2);
         const Value x =
             dequantized_input(d, {d.between(1, 2), groups * d.between(2, 8), d.between(1, 9), d.between(1, 9)});
         const Value y = quantized_conv(d, x, groups * d.between(1, 35), d.one_of({1, 3}), d.between(1, 2), groups);
-        return any_exact_ending(d, y, 1);
+        return any_exact_epilogue(d, y, 1);
       },
       {.kernel = "int8 conv 3x3+affine"});
 }
@@ -220,7 +220,7 @@ TEST(CpuInteger, WinogradIsExact) {
       {.draws = 8, .kernel = "int8 winograd"});
 }
 
-TEST(CpuInteger, WinogradWithEndingsRunsInBands) {
+TEST(CpuInteger, WinogradWithEpiloguesRunsInBands) {
   differential(
       [](Draw& d) {
         const Value x = snapped(d, quantized_conv(d, dequantized_input(d, {1, 2, d.between(30, 41), 25}), 32));
@@ -230,13 +230,13 @@ TEST(CpuInteger, WinogradWithEndingsRunsInBands) {
       {.draws = 2, .kernel = "int8 winograd"});
 }
 
-TEST(CpuInteger, DepthwiseWithEndings) {
+TEST(CpuInteger, DepthwiseWithEpilogues) {
   differential(
       [](Draw& d) {
         const int64_t channels = d.near_tile_edge();
         const Value x = dequantized_input(d, {1, channels, d.between(9, 12), d.one_of({9, 10, 11, 53})});
         const Shape kernel{d.one_of({1, 3, 5}), d.one_of({2, 3, 5})};
-        return any_exact_ending(d, quantized_conv(d, x, channels, kernel, any_window(d, 2), channels), 1);
+        return any_exact_epilogue(d, quantized_conv(d, x, channels, kernel, any_window(d, 2), channels), 1);
       },
       {.draws = 16, .kernel = "int8 depthwise"});
 }

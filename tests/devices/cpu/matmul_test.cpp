@@ -85,13 +85,13 @@ TEST(CpuMatMul, EightBitIntegersOverTheirWholeRange) {
       {.draws = 120});
 }
 
-TEST(CpuMatMul, Endings) {
+TEST(CpuMatMul, Epilogues) {
   differential(
       [](Draw& d) {
         const int64_t depth = d.between(1, 300);
         const Shape y{depth, d.near_tile_edge()};
         const Value x = d.input({d.between(1, 3), d.near_tile_edge(), depth});
-        return any_ending(d, matmul(x, d.coin() ? d.weight(y) : d.input(y), {.alpha = d.one_of({1.0, 0.3})}), -1);
+        return any_epilogue(d, matmul(x, d.coin() ? d.weight(y) : d.input(y), {.alpha = d.one_of({1.0, 0.3})}), -1);
       },
       {.draws = 80, .kernel = "matmul+bias+residual"});
 }
@@ -162,7 +162,7 @@ TEST(CpuMatMul, EveryFloat32Tile) {
         Tensor packed = guarded_tensor(DType::float32, {depth, round_up(columns, tile.columns)});
         tile.pack({operands[1].bytes(), columns, 1}, DType::float32, depth, columns, packed.bytes());
         Tensor out = guarded_tensor(DType::float32, {rows, columns});
-        const cpu::Ending plain;
+        const cpu::Epilogue plain;
         tile.gemm({.rows = rows,
                    .columns = columns,
                    .depth = depth,
@@ -172,7 +172,7 @@ TEST(CpuMatMul, EveryFloat32Tile) {
                    .b_step = tile.columns,
                    .panel_step = depth * tile.columns,
                    .c = {out.bytes(), columns},
-                   .ending = &plain});
+                   .epilogue = &plain});
         EXPECT_EQ(difference(out, Op(MatMul{}).evaluate(operands)[0], 1e-6), "")
             << isa.name << " " << tile.rows << "x" << tile.columns;
       }

@@ -1,6 +1,6 @@
 // Depthwise convolution. A tile is a few neighbouring pixels by one vector of channels, and each input vector that it
 // loads serves every pixel whose window covers it.
-#include "devices/cpu/kernels/ending.h"
+#include "devices/cpu/kernels/epilogue.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
 namespace {
@@ -35,12 +35,12 @@ SAMPAN_TILE void tile(const Depthwise& p, const Row& row, int64_t x, int64_t fir
   const int64_t end_inside = p.x.size - left;
   const int64_t step = p.in.pixel_step;
   const int64_t channels = p.channels;
-  const Ending& ending = *p.ending;
-  const bool is_short = fits_registers(ending);
+  const Epilogue& epilogue = *p.epilogue;
+  const bool is_short = fits_registers(epilogue);
   for (int64_t next = first_channel; next < end_channel; next += lanes) {
     const int64_t c = min(next, channels - lanes);  // the last vector overlaps the one before it
     Floats sums[Pixels][1];
-    const Floats bias = bias_of(ending, c);
+    const Floats bias = bias_of(epilogue, c);
     unroll<Pixels>([&](int i) { sums[i][0] = bias; });
     if (next % 16 == 0) {
       const float* line = upcoming + (next - first_channel);
@@ -69,8 +69,8 @@ SAMPAN_TILE void tile(const Depthwise& p, const Row& row, int64_t x, int64_t fir
       });
     }
     const Destination to = destination(p, row.out, row.residual, x, c);
-    is_short ? finish_in_registers<float>(sums, ending, c, to)
-             : spill_and_finish<float>(sums, Pixels, lanes, ending, c, to, DType::float32);
+    is_short ? finish_in_registers<float>(sums, epilogue, c, to)
+             : spill_and_finish<float>(sums, Pixels, lanes, epilogue, c, to, DType::float32);
   }
 }
 
@@ -123,7 +123,7 @@ void general_row(const Depthwise& p, const Taps& rows, float* out, const float* 
   for (int64_t x = 0; x < p.width; ++x) {
     const Taps columns = taps_at(p.x, x);
     for_each_vector(p.channels, [&](int64_t c, auto count) {
-      Floats sum[1][1] = {{bias_of(*p.ending, c)}};
+      Floats sum[1][1] = {{bias_of(*p.epilogue, c)}};
       for (int64_t ky = rows.begin; ky < rows.end; ++ky) {
         const float* in = row_of(p.in, rows.origin + ky * p.y.dilation) + c;
         for (int64_t kx = columns.begin; kx < columns.end; ++kx) {
@@ -133,9 +133,9 @@ void general_row(const Depthwise& p, const Taps& rows, float* out, const float* 
         }
       }
       const Destination to = destination(p, out, residual, x, c);
-      count == lanes&& fits_registers(*p.ending)
-          ? finish_in_registers<float>(sum, *p.ending, c, to)
-          : spill_and_finish<float>(sum, 1, count, *p.ending, c, to, DType::float32);
+      count == lanes&& fits_registers(*p.epilogue)
+          ? finish_in_registers<float>(sum, *p.epilogue, c, to)
+          : spill_and_finish<float>(sum, 1, count, *p.epilogue, c, to, DType::float32);
     });
   }
 }

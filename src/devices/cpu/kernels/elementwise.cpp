@@ -4,7 +4,7 @@
 namespace sampan::cpu::SAMPAN_ISA {
 namespace {
 
-/// This one may work in place, which the general ending relies on.
+/// This one may work in place, which the general epilogue relies on.
 template <class Function>
 SAMPAN_TILE void map_rows(const Rows& rows, Function function) {
   for (int64_t r = 0; r < rows.count; ++r) {

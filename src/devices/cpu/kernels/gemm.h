@@ -1,7 +1,7 @@
 // The one GEMM: a register tile and the loop nest around it, for every operand type and instruction set.
 #pragma once
 
-#include "devices/cpu/kernels/ending.h"
+#include "devices/cpu/kernels/epilogue.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
 
@@ -112,18 +112,18 @@ SAMPAN_INLINE void gemm_tile(const Pass& pass, const typename Math::Sum* const (
     multiply<Math, Cols>(sums, pass, a, b, offsets, upcoming);
   }
 
-  const Ending& ending = *g.ending;
+  const Epilogue& epilogue = *g.epilogue;
   const int64_t index = g.first_column + column;
   if (pass.is_scaled) {
-    const Sum* bias = ending.bias != nullptr ? static_cast<const Sum*>(ending.bias) + index : start;
-    const Sums alpha = splat(static_cast<Sum>(ending.alpha));
+    const Sum* bias = epilogue.bias != nullptr ? static_cast<const Sum*>(epilogue.bias) + index : start;
+    const Sums alpha = splat(static_cast<Sum>(epilogue.alpha));
     for_each_sum(sums, [&](Sums& x, int, int c) { x = fma(x, alpha, load(bias + offsets[c])); });
   }
   if constexpr (std::is_floating_point_v<Sum>) {
     if (__builtin_expect(pass.ends_in_registers && columns >= Math::width, 1))
-      return finish_in_registers<Sum>(sums, ending, index, to, offsets);
+      return finish_in_registers<Sum>(sums, epilogue, index, to, offsets);
   }
-  spill_and_finish<Sum>(sums, Rows, columns, ending, index, to, g.result, offsets);
+  spill_and_finish<Sum>(sums, Rows, columns, epilogue, index, to, g.result, offsets);
 }
 
 /// Where the next row of A starts.
@@ -199,9 +199,9 @@ SAMPAN_TILE void packed_block(const Pass& pass, RowCursor<float> cursor, const c
   const int64_t columns = pass.end - pass.begin;
   const int64_t first_index = g.first_column + pass.begin;
   // A long activation works better on finished rows than on tiles.
-  static constexpr Ending nothing;
-  const Ending* ending = pass.ends_in_registers ? g.ending : &nothing;
-  const bool adds_residual = g.c.residual != nullptr && (pass.ends_in_registers || !g.ending->residual_is_last);
+  static constexpr Epilogue nothing;
+  const Epilogue* epilogue = pass.ends_in_registers ? g.epilogue : &nothing;
+  const bool adds_residual = g.c.residual != nullptr && (pass.ends_in_registers || !g.epilogue->residual_is_last);
   const int64_t bias_step = pass.bias_step * panel;
   int64_t offsets[Cols];
   unroll<Cols>([&](int c) { offsets[c] = int64_t{c} * lanes; });
@@ -244,13 +244,13 @@ SAMPAN_TILE void packed_block(const Pass& pass, RowCursor<float> cursor, const c
           } while ((k = pinned(k + Unrolled)) != last);
         }
       } while (++segment != pass.segments_end);
-      // Pinned, or the ending's constants would hold registers that the products need.
+      // Pinned, or the epilogue's constants would hold registers that the products need.
       finish_in_registers<float>(
-          sums, *pinned(ending), first_index + column,
+          sums, *pinned(epilogue), first_index + column,
           {out + column, g.c.step, adds_residual ? residual + column : nullptr, g.c.residual_step}, offsets);
     }
     if (!pass.ends_in_registers)
-      finish_stored(Rows, columns, *g.ending, first_index, {out, g.c.step, residual, g.c.residual_step});
+      finish_stored(Rows, columns, *g.epilogue, first_index, {out, g.c.step, residual, g.c.residual_step});
   }
   if (row < g.rows) gemm_block<Math, (Rows > 4 ? 4 : Rows - 1), Cols>(pass, cursor, row, upcoming);
 }
@@ -284,20 +284,20 @@ void gemm(const Gemm& g) {
   static constexpr int64_t one_run = 0;
   alignas(vector_bytes) static constexpr char zeros[9 * vector_bytes] = {};
 
-  const Ending& ending = *g.ending;
+  const Epilogue& epilogue = *g.epilogue;
   const int64_t* segments = g.segments != nullptr ? g.segments : &one_run;
-  const bool is_scaled = !std::is_integral_v<Sum> && ending.alpha != 1;
-  const bool starts_at_bias = ending.bias != nullptr && !is_scaled;
+  const bool is_scaled = !std::is_integral_v<Sum> && epilogue.alpha != 1;
+  const bool starts_at_bias = epilogue.bias != nullptr && !is_scaled;
   Pass pass{g,
             segments,
             segments + g.segment_count,
-            starts_at_bias ? static_cast<const char*>(ending.bias) + g.first_column * sizeof(Sum) : zeros,
+            starts_at_bias ? static_cast<const char*>(epilogue.bias) + g.first_column * sizeof(Sum) : zeros,
             starts_at_bias ? int64_t{sizeof(Sum)} : 0,
             g.result == DType::int8       ? 1
             : g.result == DType::bfloat16 ? 2
                                           : int64_t{sizeof(Sum)},
             is_scaled,
-            fits_registers(ending) && g.result != DType::bfloat16};
+            fits_registers(epilogue) && g.result != DType::bfloat16};
   const int64_t panels = min(g.block_panels, (g.columns + panel - 1) / panel);
   for (pass.b = static_cast<const char*>(g.b); pass.end < g.columns; pass.b += panels * g.panel_step * b_size) {
     pass.begin = pass.end;

@@ -20,7 +20,7 @@ struct Activation {
 
 /// What happens to each sum before it is stored, in this order. The arrays have an entry for each column, in the
 /// result's type, and `column_padding` readable ones beyond. Only float32 results take an activation, scale or shift.
-struct Ending {
+struct Epilogue {
   static constexpr int64_t column_padding = 64;
 
   double alpha = 1;
@@ -40,7 +40,7 @@ struct Destination {
   int64_t residual_step = 0;
 };
 
-/// C = ending(A B).
+/// C = epilogue(A B).
 ///
 /// Row i of A starts at `a + i / line * line_step + i % line * a_step`, and consists of `segment_count` runs of `depth`
 /// elements, at the offsets in `segments`. So a row can be the patch under a convolution's kernel.
@@ -68,8 +68,8 @@ struct Gemm {
 
   Destination c = {};
   DType result = DType::float32;
-  const Ending* ending = nullptr;
-  int64_t first_column = 0;  ///< the index of column 0 in the ending's arrays
+  const Epilogue* epilogue = nullptr;
+  int64_t first_column = 0;  ///< the index of column 0 in the epilogue's arrays
 };
 
 /// A strided matrix.
@@ -114,7 +114,7 @@ struct Depthwise {
   int64_t channels;
   int64_t first_row, end_row, width;  ///< of the output
   const float* weights;               ///< [y.kernel][x.kernel][channels]
-  const Ending* ending;
+  const Epilogue* epilogue;
 };
 
 /// Tiles `first` to `first + count` of a picture, counted row by row, and their Winograd points: channel c of point p
@@ -212,7 +212,7 @@ struct Kernels {
   void (*narrow_gemm)(const Gemm&);
   void (*depthwise)(const Depthwise&);
   void (*winograd_input)(const WinogradBlock&, int64_t top_pad, int64_t left_pad);
-  void (*winograd_output)(const WinogradBlock&, const Ending&, const Image& residual);
+  void (*winograd_output)(const WinogradBlock&, const Epilogue&, const Image& residual);
   void (*max_pool)(const RowResampling<Span>&);
   void (*average_pool)(const RowResampling<Span>&);
   void (*resize)(const RowResampling<Blend>&);

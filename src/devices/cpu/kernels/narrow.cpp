@@ -34,13 +34,13 @@ SAMPAN_TILE void narrow_rows(const Gemm& g) {
   static constexpr int64_t one_run = 0;
   const int64_t* segments = g.segments != nullptr ? g.segments : &one_run;
   const int64_t depth = g.depth;
-  const Ending& ending = *g.ending;
+  const Epilogue& epilogue = *g.epilogue;
   const bool is_plain =
-      g.columns == Cols && !ending.has_activation && ending.scale == nullptr && g.c.residual == nullptr;
+      g.columns == Cols && !epilogue.has_activation && epilogue.scale == nullptr && g.c.residual == nullptr;
   const float* b[Cols];
   unroll<Cols>([&](int c) { b[c] = static_cast<const float*>(g.b) + min(c, g.columns - 1) * g.segment_count * depth; });
   Quad bias{};
-  if (ending.bias != nullptr) unroll<4>([&](int i) { bias[i] = static_cast<const float*>(ending.bias)[i % Cols]; });
+  if (epilogue.bias != nullptr) unroll<4>([&](int i) { bias[i] = static_cast<const float*>(epilogue.bias)[i % Cols]; });
 
   RowCursor<float> cursor{static_cast<const float*>(g.a), static_cast<const float*>(g.a), g.line};
   for (int64_t row = 0; row < g.rows; row += rows) {
@@ -76,7 +76,7 @@ SAMPAN_TILE void narrow_rows(const Gemm& g) {
     write_rows(spilled, lanes);
     const float* residual =
         g.c.residual != nullptr ? static_cast<const float*>(g.c.residual) + row * g.c.residual_step : nullptr;
-    finish_spilled(Spilled<float>{spilled, count, lanes, g.columns}, ending, 0,
+    finish_spilled(Spilled<float>{spilled, count, lanes, g.columns}, epilogue, 0,
                    {out, g.c.step, residual, g.c.residual_step}, DType::float32);
   }
 }

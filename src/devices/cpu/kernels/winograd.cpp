@@ -1,6 +1,6 @@
 // The input and output transforms of Winograd's F(2x2, 3x3), F(3x3, 3x3) and F(4x4, 3x3), vectorised over channels. The
 // points are 0, 1, -1 and infinity, and for the larger tiles also 2, and then -2.
-#include "devices/cpu/kernels/ending.h"
+#include "devices/cpu/kernels/epilogue.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
 namespace {
@@ -119,11 +119,11 @@ void transform_input(const WinogradBlock& block, int64_t top_pad, int64_t left_p
 }
 
 template <int Size>
-SAMPAN_TILE void transform_output(const WinogradBlock& block, const Ending& ending, const Image& residual) {
+SAMPAN_TILE void transform_output(const WinogradBlock& block, const Epilogue& epilogue, const Image& residual) {
   constexpr int points = Size + 2;
   const int64_t point_step = block.point_step;
   const int64_t channels = block.channels;
-  const bool is_short = fits_registers(ending);
+  const bool is_short = fits_registers(epilogue);
   for (int64_t i = 0; i < block.count; ++i) {
     const int64_t top = (block.first + i) / block.tiles_per_row * Size;
     const int64_t left = (block.first + i) % block.tiles_per_row * Size;
@@ -147,7 +147,7 @@ SAMPAN_TILE void transform_output(const WinogradBlock& block, const Ending& endi
         from_points(m);
         unroll<Size>([&](int y) { down[y][x] = m[y]; });
       }
-      const Floats bias = bias_of(ending, c);
+      const Floats bias = bias_of(epilogue, c);
       for (int64_t y = first_row; y < end_row; ++y) {
         Floats m[points];
         unroll<points>([&](int x) { m[x] = down[y][x]; });
@@ -156,8 +156,8 @@ SAMPAN_TILE void transform_output(const WinogradBlock& block, const Ending& endi
         unroll<Size>([&](int x) { sums[x][0] = m[x] + bias; });
         const Destination to{out[y] + c, block.image.pixel_step, added[y] != nullptr ? added[y] + c : nullptr,
                              residual.pixel_step};
-        pixels == Size&& is_short ? finish_in_registers<float>(sums, ending, c, to)
-                                  : spill_and_finish<float>(sums, pixels, lanes, ending, c, to, DType::float32);
+        pixels == Size&& is_short ? finish_in_registers<float>(sums, epilogue, c, to)
+                                  : spill_and_finish<float>(sums, pixels, lanes, epilogue, c, to, DType::float32);
       }
     }
   }
@@ -171,10 +171,10 @@ void winograd_input(const WinogradBlock& block, int64_t top_pad, int64_t left_pa
                      : transform_input<4>)(block, top_pad, left_pad);
 }
 
-void winograd_output(const WinogradBlock& block, const Ending& ending, const Image& residual) {
+void winograd_output(const WinogradBlock& block, const Epilogue& epilogue, const Image& residual) {
   (block.size == 2   ? transform_output<2>
    : block.size == 3 ? transform_output<3>
-                     : transform_output<4>)(block, ending, residual);
+                     : transform_output<4>)(block, epilogue, residual);
 }
 
 }  // namespace sampan::cpu::SAMPAN_ISA

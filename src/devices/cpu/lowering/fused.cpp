@@ -20,7 +20,7 @@ std::string Fused::steps() const {
 
 ir::Attributes Fused::attributes() const {
   ir::Attributes all = head.attributes();
-  all.emplace_back("ending", steps());
+  all.emplace_back("epilogue", steps());
   return all;
 }
 

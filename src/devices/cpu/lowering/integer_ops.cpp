@@ -35,25 +35,25 @@ Ended Ended::of(const ir::Node& node) {
 
 bool Ended::has_residual() const {
   return std::ranges::any_of(stages, [](const Stage& stage) {
-    return stage.step.kind == Step::Kind::add_floats || stage.step.kind == Step::Kind::add_bytes;
+    return stage.step.kind == Action::Kind::add_floats || stage.step.kind == Action::Kind::add_bytes;
   });
 }
 
 std::string Ended::steps() const {
   std::string all;
   for (const Stage& stage : stages) {
-    const Step::Kind kind = stage.step.kind;
-    all += text("+", kind == Step::Kind::affine       ? "affine"
-                     : kind == Step::Kind::activation ? to_unary(stage.step.activation).name()
-                     : kind == Step::Kind::snap       ? "round"
-                                                      : "residual");
+    const Action::Kind kind = stage.step.kind;
+    all += text("+", kind == Action::Kind::affine       ? "affine"
+                     : kind == Action::Kind::activation ? to_unary(stage.step.activation).name()
+                     : kind == Action::Kind::snap       ? "round"
+                                                        : "residual");
   }
   return bytes ? all + "+quantize" : all;
 }
 
 ir::Attributes Ended::attributes() const {
   ir::Attributes all = head.attributes();
-  all.emplace_back("ending", steps());
+  all.emplace_back("epilogue", steps());
   return all;
 }
 
@@ -74,11 +74,11 @@ void Ended::reference(ir::Tensors operands, Tensor& out) const {
     for (size_t i = 0; i < values.size(); ++i) {
       double& x = values[i];
       switch (step.kind) {
-        case Step::Kind::affine: x = x * gains[i / inner % gains.size()] + shifts[i / inner % gains.size()]; break;
-        case Step::Kind::activation: x = to_unary(step.activation)(x); break;
-        case Step::Kind::snap: x = (level_of(x, step.levels) - step.coding.zero) * step.scale; break;
-        case Step::Kind::add_floats: x += added[i]; break;
-        case Step::Kind::add_bytes: x += (added[i] - step.coding.zero) * step.scale; break;
+        case Action::Kind::affine: x = x * gains[i / inner % gains.size()] + shifts[i / inner % gains.size()]; break;
+        case Action::Kind::activation: x = to_unary(step.activation)(x); break;
+        case Action::Kind::snap: x = (level_of(x, step.levels) - step.coding.zero) * step.scale; break;
+        case Action::Kind::add_floats: x += added[i]; break;
+        case Action::Kind::add_bytes: x += (added[i] - step.coding.zero) * step.scale; break;
       }
     }
   }

@@ -22,9 +22,9 @@ Levels levels_of(const ir::Quantize& op, float scale, Coding coding);
 /// An IntegerProduct, or a Dequantize on one stored grid, with the steps that its kernel applies before storing. A
 /// residual is the last operand, and has the result's shape.
 struct Ended {
-  /// A Step that owns its arrays, which have an entry for each channel.
+  /// A Action that owns its arrays, which have an entry for each channel.
   struct Stage {
-    Step step;
+    Action step;
     std::vector<double> gains = {}, shifts = {};
   };
 

@@ -23,7 +23,7 @@ using namespace ir::patterns;
 
 /// How many ops one table may stand for. It bounds the search, which visits a shared value once for each reader.
 constexpr int most_tabulated_ops = 64;
-/// Of one ending. Each new step copies those before it.
+/// Of one epilogue. Each new step copies those before it.
 constexpr size_t most_stages = 64;
 
 /// Whether the value comes from a T, which is Quantize or Dequantize, on one constant grid.
@@ -145,14 +145,14 @@ struct Draft {
     if (head.producer<Dequantize>() == nullptr) return;
     const Node& inner = operands[0].node();
     ended = Ended::of(inner);
-    add({.kind = Step::Kind::snap,
+    add({.kind = Action::Kind::snap,
          .levels = ended.levels,
          .coding = stored_coding(head.node()),
          .scale = stored_scale(head.node())});
     ended.bytes.reset();
     operands = inner.operands();
   }
-  void add(const Step& step) { ended.stages.push_back({step}); }
+  void add(const Action& step) { ended.stages.push_back({step}); }
   Value build() { return ended.stages.size() <= most_stages ? emit(std::move(ended), std::move(operands)) : Value(); }
 
   Value result;
@@ -167,8 +167,8 @@ Value with_channel_step(Draft draft, Value constant, BinaryFunction function) {
   if (!vector) return {};
   const std::vector<double> numbers = elements<double>(vector.tensor());
   std::vector<Ended::Stage>& stages = draft.ended.stages;
-  if (stages.empty() || stages.back().step.kind != Step::Kind::affine)
-    stages.push_back({{Step::Kind::affine}, std::vector(numbers.size(), 1.0), std::vector(numbers.size(), 0.0)});
+  if (stages.empty() || stages.back().step.kind != Action::Kind::affine)
+    stages.push_back({{Action::Kind::affine}, std::vector(numbers.size(), 1.0), std::vector(numbers.size(), 0.0)});
   Ended::Stage& affine = stages.back();
   for (size_t i = 0; i < numbers.size(); ++i) {
     const double factor = function == BinaryFunction::add ? 1 : numbers[i];
@@ -178,11 +178,11 @@ Value with_channel_step(Draft draft, Value constant, BinaryFunction function) {
   return draft.build();
 }
 
-Step adding(Value& other) {
-  if (!has_stored_grid<Dequantize>(other)) return {Step::Kind::add_floats};
+Action adding(Value& other) {
+  if (!has_stored_grid<Dequantize>(other)) return {Action::Kind::add_floats};
   const Node& node = other.node();
   other = node.operand(0);
-  return {.kind = Step::Kind::add_bytes, .coding = stored_coding(node), .scale = stored_scale(node)};
+  return {.kind = Action::Kind::add_bytes, .coding = stored_coding(node), .scale = stored_scale(node)};
 }
 
 Value with_added(Draft draft, Value other) {
@@ -202,7 +202,7 @@ Value sum_of_bytes(Value x, Value y) {
 
 Value with_unary(Draft draft, const Unary& function) {
   if (!has_kernel(function.function)) return {};
-  draft.add({.kind = Step::Kind::activation, .activation = to_activation(function)});
+  draft.add({.kind = Action::Kind::activation, .activation = to_activation(function)});
   return draft.build();
 }
 
@@ -217,7 +217,7 @@ Value with_quantize(Draft draft, const Node& node) {
   return draft.build();
 }
 
-void add_ending_rules(Rules& rules, const Pattern& head) {
+void add_epilogue_rules(Rules& rules, const Pattern& head) {
   const Pattern c = constant();
   const Pattern other = any();
   for (const auto function : {BinaryFunction::add, BinaryFunction::multiply, BinaryFunction::divide}) {
@@ -244,8 +244,8 @@ Rules make_integer_rules() {
          return redone_on(dequantizing, emit(BytePool{*m.root().producer<Pool>()}, {dequantizing.operand(0)}));
        }},
   };
-  add_ending_rules(rules, Pattern::node(is_open, {}));
-  add_ending_rules(rules, Pattern::node(has_stored_grid<Dequantize>, {op<Ended>()}));
+  add_epilogue_rules(rules, Pattern::node(is_open, {}));
+  add_epilogue_rules(rules, Pattern::node(has_stored_grid<Dequantize>, {op<Ended>()}));
   rules.push_back({"add_bytes", x + y, [=](const Match& m) { return sum_of_bytes(m[x], m[y]); }});
   const Pattern computed = Pattern::node([](Value value) { return !value.node().is_leaf(); }, {});
   rules.push_back({"quantize_early", Pattern::node(has_stored_grid<Quantize>, {computed}), quantized_before});
@@ -279,7 +279,7 @@ void lower(Graph& graph, const RuleFilter& is_allowed) {
   if (std::ranges::none_of(graph.nodes(), uses_bytes)) return;
   static const Rules expansions{{"conv_1d_as_2d", op<IntegerProduct>().where(is_conv_along_one_axis), on_one_row}};
   rewrite(graph, expansions, [](std::string_view) { return true; });
-  // One table can stand for many steps, so they get their turn before endings take those one by one.
+  // One table can stand for many steps, so they get their turn before epilogues take those one by one.
   rewrite(graph, lowering_rules(),
           [&](std::string_view name) { return (name == "look_up" || name == "pool_bytes") && is_allowed(name); });
   rewrite(graph, lowering_rules(), is_allowed);

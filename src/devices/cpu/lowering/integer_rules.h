@@ -1,4 +1,4 @@
-// Lowering quantized graphs so that bytes stay bytes: elementwise steps go into endings or tables, and pools and
+// Lowering quantized graphs so that bytes stay bytes: elementwise steps go into epilogues or tables, and pools and
 // concatenations work on the bytes themselves.
 #pragma once
 

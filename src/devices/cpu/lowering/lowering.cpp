@@ -19,8 +19,8 @@ using namespace ir;
 using namespace ir::patterns;
 using Residual = Fused::Residual;
 
-/// Whether the value comes from a kernel that has an ending.
-bool has_ending(Value value) {
+/// Whether the value comes from a kernel that has an epilogue.
+bool has_epilogue(Value value) {
   if (value.producer<Fused>() != nullptr) return true;
   const Node& node = value.node();
   if (value.producer<MatMul>() != nullptr) {
@@ -56,7 +56,7 @@ Value with_residual(Value head, Value other) {
 Value with_activation(Value head, const Unary& activation) {
   Fused fused = Fused::of(head.node());
   if (fused.activation || fused.scale || !has_kernel(activation.function)) return {};
-  // With very few channels an ending works on mostly empty vectors, where a pass of its own would fill them.
+  // With very few channels an epilogue works on mostly empty vectors, where a pass of its own would fill them.
   const Size& channels = head.dim(fused.channel_axis());
   if (channels.is_number() && channels.number() < 4 && activation.function != UnaryFunction::relu) return {};
   fused.activation = activation;
@@ -74,8 +74,8 @@ Value with_affine(Value head, Value constant, BinaryFunction function) {
   return with_steps(head, std::move(fused));
 }
 
-Rules make_ending_rules() {
-  const Pattern head = Pattern::node(has_ending, {});
+Rules make_epilogue_rules() {
+  const Pattern head = Pattern::node(has_epilogue, {});
   const Pattern head32 = head.where(is_float32);
   const Pattern c = constant();
   const Pattern other = any();
@@ -115,7 +115,7 @@ Rules make_expansions() {
 const Rules& lowering_rules() {
   static const Rules rules = [] {
     Rules all = attention_rules();
-    std::ranges::copy(make_ending_rules(), std::back_inserter(all));
+    std::ranges::copy(make_epilogue_rules(), std::back_inserter(all));
     return all;
   }();
   return rules;
@@ -127,8 +127,8 @@ void lower(Graph& graph, const RuleFilter& is_allowed) {
   // Attention goes first, or its mask would become the residual of its first product.
   static const Rules attention = attention_rules();
   rewrite(graph, attention, is_allowed);
-  static const Rules endings = make_ending_rules();
-  rewrite(graph, endings, is_allowed);
+  static const Rules epilogues = make_epilogue_rules();
+  rewrite(graph, epilogues, is_allowed);
   if (is_allowed(fuse_pixels_name)) fuse_pixels(graph);
   if (is_allowed(fuse_argmax_name)) fuse_argmax(graph);
 }

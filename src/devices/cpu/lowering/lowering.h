@@ -5,7 +5,7 @@
 
 namespace sampan::cpu {
 
-/// The rules that fuse attention, and then those that fuse ops into the endings of kernels.
+/// The rules that fuse attention, and then those that fuse ops into the epilogues of kernels.
 const ir::Rules& lowering_rules();
 
 /// Spells out views and turns convolutions into the kind that has kernels. Then applies, as far as they are allowed,

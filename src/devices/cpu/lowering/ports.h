@@ -36,7 +36,7 @@ constexpr std::string_view fuse_pixels_name = "fuse_pixels";
 constexpr std::string_view fuse_argmax_name = "fuse_argmax";
 
 void fuse_pixels(ir::Graph& graph);
-/// Products must have their endings already.
+/// Products must have their epilogues already.
 void fuse_argmax(ir::Graph& graph);
 
 }  // namespace sampan::cpu

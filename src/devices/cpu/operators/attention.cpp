@@ -76,9 +76,9 @@ struct AttentionPlan {
       return Matrix{start(operand), row_step(operand), strides[operand].back()};
     };
     auto* scores = reinterpret_cast<float*>(part.scratch + key_bytes() + value_bytes());
-    const Ending plain;
-    Gemm scoring{.columns = keys, .depth = depth, .a_step = row_step(q), .c = {scores, keys}, .ending = &plain};
-    Gemm mixing{.columns = width, .depth = keys, .a = scores, .a_step = keys, .ending = &plain};
+    const Epilogue plain;
+    Gemm scoring{.columns = keys, .depth = depth, .a_step = row_step(q), .c = {scores, keys}, .epilogue = &plain};
+    Gemm mixing{.columns = width, .depth = keys, .a = scores, .a_step = keys, .epilogue = &plain};
     if (reads_in_place) {
       mixing.b = start(v);
       mixing.b_step = row_step(v);

@@ -19,7 +19,7 @@ class DepthwiseConvolver final : public Convolver {
     problem.channels = in.shape[1];
     problem.width = views.out.shape[3];
     problem.weights = weights_.values<float>().data();
-    problem.ending = ending_.get();
+    problem.epilogue = epilogue_.get();
 
     Task task = image_task(binder, in, rows_of(problem.y), views);
     // When a window's rows outgrow the level-1 cache, only a taller band reads each of them once.

@@ -178,7 +178,7 @@ class DirectConvolver final : public Convolver {
   void multiply(Gemm gemm, const Part& part, const Bound& bound, Range rows) const {
     gemm.rows = rows.size() * bound.width;
     gemm.line = bound.width;
-    gemm.ending = ending_.get();
+    gemm.epilogue = epilogue_.get();
     gemm.c = {part.writes[0].as() + part.writes[0].row(rows.begin) * bound.out.row, bound.out.pixel};
     if (bound.residual) {
       gemm.c.residual = part.reads[1].as() + part.reads[1].row(rows.begin) * bound.residual->row;

@@ -231,12 +231,12 @@ class WinogradConvolver final : public Convolver {
     kernels_.winograd_input({size_, lattice.in, 0, lattice.y.size, lattice.x.size, inputs_,
                              columns.size() + across_ - 1, in_tiles.begin, in_tiles.size(), in_points, bound.in_step},
                             lattice.y.pad, lattice.x.pad - left);
-    const Ending plain;
+    const Epilogue plain;
     gemm.rows = out_tiles.size();
     gemm.columns = outputs_;
     gemm.depth = gemm.a_step = inputs_;
     gemm.b_continues = true;
-    gemm.ending = &plain;
+    gemm.epilogue = &plain;
     for (int64_t point = 0; point < points(); ++point) {
       gemm.a = in_points + point * bound.in_step;
       gemm.c = {out_points + point * bound.out_step, outputs_};
@@ -245,7 +245,7 @@ class WinogradConvolver final : public Convolver {
     }
     kernels_.winograd_output({size_, from_left(lattice.out), lattice.rows.begin, lattice.rows.end, lattice.width - left,
                               outputs_, columns.size(), out_tiles.begin, out_tiles.size(), out_points, bound.out_step},
-                             *ending_.get(), bound.residual ? from_left(lattice.residual) : Image{});
+                             *epilogue_.get(), bound.residual ? from_left(lattice.residual) : Image{});
   }
 
   const Kernels& kernels_;

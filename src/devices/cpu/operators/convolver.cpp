@@ -32,7 +32,7 @@ std::shared_ptr<const Convolver> make_convolver(const ConvSpec& spec, const Targ
 Convolver::Convolver(const ConvSpec& spec, std::string_view algorithm)
     : conv_(spec.conv),
       weight_shape_(spec.weights.shape()),
-      ending_(spec.steps, 1),
+      epilogue_(spec.steps, 1),
       name_(text(algorithm, " ", weight_shape_[2], "x", weight_shape_[3], spec.steps.steps())) {}
 
 Task Convolver::image_task(const Binder& binder, const View& in, RowMap rows, const ConvViews& views) const {

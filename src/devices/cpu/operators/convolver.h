@@ -43,13 +43,13 @@ class Convolver {
 
   ir::Conv conv_;
   Shape weight_shape_;
-  StoredEnding ending_;
+  StoredEpilogue epilogue_;
   std::string name_;
 };
 
 /// Whether a convolution, which may be transposed, is float32 and has constants with elements as weights and bias.
 bool has_stored_weights(const ir::Node& node);
-/// The ending of such a node, with its bias operand.
+/// The epilogue of such a node, with its bias operand.
 Fused steps_with_bias(const ir::Node& node);
 
 /// Picks one of the algorithms below.

@@ -122,7 +122,7 @@ Products stack_products(Binder& binder, std::array<View, 4>& views, ir::Batching
 
 template <class T>
 void multiply_tiny(const Gemm& g, Matrix y) {
-  const auto alpha = static_cast<T>(g.ending->alpha);
+  const auto alpha = static_cast<T>(g.epilogue->alpha);
   const T* b = static_cast<const T*>(y.data);
   for (int64_t i = 0; i < g.rows; ++i) {
     const T* a = static_cast<const T*>(g.a) + i * g.a_step;
@@ -140,7 +140,7 @@ class MatMulOperator {
       : kernels_(target.kernels),
         steps_(Fused::of(node)),
         op_(*steps_.head.as<ir::MatMul>()),
-        ending_(steps_, op_.alpha),
+        epilogue_(steps_, op_.alpha),
         name_(text("matmul", steps_.steps())),
         order_(order_for_reader(node.result())) {
     const ir::Value y = node.operand(1);
@@ -174,7 +174,7 @@ class MatMulOperator {
     std::array views{x, y, out, has_residual ? with_contiguous_rows(binder, like_product(binder.operand(2))) : out};
     Products p = stack_products(binder, views, op_.batching);
     p.has_residual = has_residual;
-    p.gemm.ending = ending_.get();
+    p.gemm.epilogue = epilogue_.get();
 
     Task task{.kernel = name_,
               .reads = {Binder::whole(x), Binder::whole(views[Products::y])},
@@ -194,7 +194,7 @@ class MatMulOperator {
   }
 
  private:
-  /// Whether the product has no ending but alpha, and a type that needs no widening.
+  /// Whether the product has no epilogue but alpha, and a type that needs no widening.
   bool is_bare(DType dtype) const { return size_of(dtype) >= 4 && name_ == "matmul"; }
 
   /// Threads share the columns when that spares each of them most of a large right-hand operand.
@@ -225,7 +225,7 @@ class MatMulOperator {
       task.cycles *= 4;
       task.run = [p, dot](const Part& part) {
         p.for_each(part, [&](const Gemm& g, Matrix y) {
-          dot(g.result, g.rows, g.depth, {g.a, g.a_step, 1}, y.data, g.ending->alpha, g.c.data, g.c.step);
+          dot(g.result, g.rows, g.depth, {g.a, g.a_step, 1}, y.data, g.epilogue->alpha, g.c.data, g.c.step);
         });
       };
     } else if (p.right.row_step == 1 && p.rows == 1) {
@@ -234,7 +234,7 @@ class MatMulOperator {
         p.for_each(part, [&](Gemm g, Matrix y) {
           select_columns(g, part.slices);
           dot(g.result, g.columns, g.depth, {column_of(y, p.y_dtype, part.slices.begin).data, y.column_step, 1}, g.a,
-              g.ending->alpha, g.c.data, 1);
+              g.epilogue->alpha, g.c.data, 1);
         });
       };
     }
@@ -290,7 +290,7 @@ class MatMulOperator {
   const Kernels& kernels_;
   Fused steps_;
   ir::MatMul op_;
-  StoredEnding ending_;
+  StoredEpilogue epilogue_;
   std::string name_;
   Axes order_;
   std::optional<PackedMatrix> packed_;

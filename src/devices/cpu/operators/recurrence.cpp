@@ -76,7 +76,7 @@ class Layer {
   int64_t width() const { return op_.gates() * units_; }
 
   void run(const Part& part, int64_t d, int64_t steps, const Shape& lengths) const {
-    static constexpr Ending plain;
+    static constexpr Epilogue plain;
     const int64_t batch = std::ssize(lengths);
     const int64_t rows = part.rows.size();
     const int64_t first_state = (d * batch + part.rows.begin) * units_;
@@ -89,7 +89,7 @@ class Layer {
     const float* bias = op_.cell == Cell::gru ? part.reads[3].as() + d * units_ : nullptr;
     auto* products = reinterpret_cast<float*>(part.scratch);
     const Gemm gemm{
-        .rows = rows, .depth = units_, .a = hidden, .a_step = units_, .c = {products, width()}, .ending = &plain};
+        .rows = rows, .depth = units_, .a = hidden, .a_step = units_, .c = {products, width()}, .epilogue = &plain};
     const int64_t longest = std::ranges::max(std::span(lengths).subspan(part.rows.begin, rows));
     for (int64_t i = 0; i < steps; ++i) {
       const int64_t t = op_.runs_backward(d) ? steps - 1 - i : i;

@@ -24,7 +24,7 @@ class PeakOperator {
     const Strides steps = permuted(row_major_strides(weights.shape()), order);
     packed_.emplace(kernels, Matrix{weights.bytes(), steps[0], steps[1]}, DType::float32, shape[0], shape[1]);
     classes_ = shape[1];
-    ending_.emplace(*op_.product, product.alpha);
+    epilogue_.emplace(*op_.product, product.alpha);
     name_ = text("matmul", op_.product->steps(), "+", name_);
     hand_over(node.operand(1), [packed = *packed_, order] { return transposed(packed.unpack(), order); });
   }
@@ -98,7 +98,7 @@ class PeakOperator {
                        .a = band.in,
                        .a_step = band.in_step,
                        .c = {scratch, block_columns()},
-                       .ending = ending_->get()},
+                       .epilogue = epilogue_->get()},
                       {columns.begin / width, ceil_div(columns.end, width)});
     return {band.count, columns.size(), scratch + columns.begin, block_columns()};
   }
@@ -108,7 +108,7 @@ class PeakOperator {
   std::string name_{SoftmaxPeak::name};
   // With a product:
   std::optional<PackedMatrix> packed_;
-  std::optional<StoredEnding> ending_;
+  std::optional<StoredEpilogue> epilogue_;
   int64_t classes_ = 0;
 };
 

@@ -19,7 +19,7 @@ int64_t element_bytes(const Tile& tile) {
 const Tile& choose_tile(const Kernels& kernels, DType operands, int64_t columns) {
   const auto cost = [&](const Tile& tile) {
     if (tile.operands != (ir::is_byte_integer(operands) ? DType::int8 : operands)) return HUGE_VAL;
-    // A tile of one vector loads more than it multiplies, and a last panel of less than one takes the slow ending.
+    // A tile of one vector loads more than it multiplies, and a last panel of less than one takes the slow epilogue.
     const double load_penalty = tile.columns == tile.lanes ? 1.3 : 1;
     const int64_t rest = columns % tile.columns;
     return static_cast<double>(round_up(columns, tile.columns) + (rest > 0 && rest < tile.lanes ? 2 : 0)) *
@@ -81,19 +81,19 @@ void hand_over(ir::Value constant, std::function<Tensor()> unpack) {
   if (constant.type().count().number() >= large_count) release_free_memory();
 }
 
-StoredEnding::StoredEnding(const Fused& steps, double alpha) {
-  ending_.alpha = alpha;
-  ending_.bias = keep_padded(steps.bias);
-  ending_.residual_is_last = steps.residual == Fused::Residual::last;
-  ending_.has_activation = steps.activation.has_value();
-  if (steps.activation) ending_.activation = to_activation(*steps.activation);
-  ending_.scale = reinterpret_cast<const float*>(keep_padded(steps.scale));
-  ending_.shift = reinterpret_cast<const float*>(keep_padded(steps.shift));
+StoredEpilogue::StoredEpilogue(const Fused& steps, double alpha) {
+  epilogue_.alpha = alpha;
+  epilogue_.bias = keep_padded(steps.bias);
+  epilogue_.residual_is_last = steps.residual == Fused::Residual::last;
+  epilogue_.has_activation = steps.activation.has_value();
+  if (steps.activation) epilogue_.activation = to_activation(*steps.activation);
+  epilogue_.scale = reinterpret_cast<const float*>(keep_padded(steps.scale));
+  epilogue_.shift = reinterpret_cast<const float*>(keep_padded(steps.shift));
 }
 
-const std::byte* StoredEnding::keep_padded(const std::optional<Tensor>& numbers) {
+const std::byte* StoredEpilogue::keep_padded(const std::optional<Tensor>& numbers) {
   if (!numbers) return nullptr;
-  Tensor& padded = arrays_.emplace_back(numbers->dtype(), Shape{numbers->size() + Ending::column_padding});
+  Tensor& padded = arrays_.emplace_back(numbers->dtype(), Shape{numbers->size() + Epilogue::column_padding});
   std::fill(std::copy_n(numbers->bytes(), numbers->byte_size(), padded.bytes()), padded.bytes() + padded.byte_size(),
             std::byte{0});
   return padded.bytes();

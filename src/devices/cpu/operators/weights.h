@@ -1,4 +1,4 @@
-// Weights and endings in the form that the kernels read.
+// Weights and epilogues in the form that the kernels read.
 #pragma once
 
 #include <memory>
@@ -62,17 +62,17 @@ inline void select_columns(Gemm& gemm, Range range) {
 /// Lets a constant that only one node reads drop its plain copy.
 void hand_over(ir::Value constant, std::function<Tensor()> unpack);
 
-/// An Ending with its arrays. Copies share them.
-class StoredEnding {
+/// An Epilogue with its arrays. Copies share them.
+class StoredEpilogue {
  public:
-  StoredEnding(const Fused& steps, double alpha);
-  const Ending* get() const { return &ending_; }
+  StoredEpilogue(const Fused& steps, double alpha);
+  const Epilogue* get() const { return &epilogue_; }
 
  private:
   const std::byte* keep_padded(const std::optional<Tensor>& numbers);
 
   std::vector<Tensor> arrays_;
-  Ending ending_;
+  Epilogue epilogue_;
 };
 
 }  // namespace sampan::cpu

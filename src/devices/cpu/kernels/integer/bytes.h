@@ -62,8 +62,8 @@ constexpr bool weights_are_signed = false;
 SAMPAN_INLINE uint8_t flip_of(bool is_signed) { return is_signed ? 0x80 : 0; }
 SAMPAN_INLINE int32_t flipped_zero(Coding coding) { return coding.zero + flip_of(coding.is_signed); }
 
-SAMPAN_INLINE std::byte* row_of(const Picture& picture, int64_t y) {
-  return picture.data + (y < picture.ring ? y : y % picture.ring) * picture.row_step;
+SAMPAN_INLINE std::byte* row_of(const ByteImage& image, int64_t y) {
+  return image.data + (y < image.ring ? y : y % image.ring) * image.row_step;
 }
 
 SAMPAN_INLINE Bytes splat_quad(const void* from) {

@@ -2,7 +2,7 @@
 // padding, each pixel paired with the one under the next tap. One instruction then takes two taps, for any window.
 #pragma once
 
-#include "devices/cpu/kernels/integer/program.h"
+#include "devices/cpu/kernels/integer/epilogue.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
 
@@ -34,7 +34,7 @@ inline int64_t depthwise_scratch_bytes(const Slide& y, const Slide& x) {
 }
 
 /// Stages `count` pairs of one input row, from pixel `x` on.
-SAMPAN_TILE inline void stage_pairs(const ConvRows& p, int64_t y, int64_t x, int64_t count, Window channels,
+SAMPAN_TILE inline void stage_pairs(const ConvRows& p, int64_t y, int64_t x, int64_t count, Columns channels,
                                     std::byte* to) {
   const std::byte* row = row_of(p.in, y) + channels.column;
   const int64_t pitch = PairLayout(p.x).pitch;
@@ -88,7 +88,7 @@ SAMPAN_INLINE void add_pairs(SumTile& sums, const std::byte* in, int64_t pixel_s
 }
 
 /// The output pixels from `first` to `end` of all rows, in one window of channels. The scratch is a ring of rows.
-SAMPAN_TILE inline void depthwise_strip(const ConvRows& p, int64_t first, int64_t end, Window channels) {
+SAMPAN_TILE inline void depthwise_strip(const ConvRows& p, int64_t first, int64_t end, Columns channels) {
   const PairLayout layout(p.x);
   const int64_t ring = staged_rows(p.y);
   const int64_t staged = layout.staged_for((end - first + tile_rows - 1) / tile_rows * tile_rows);
@@ -142,7 +142,7 @@ SAMPAN_TILE inline void depthwise_strip(const ConvRows& p, int64_t first, int64_
         out[r] = out_row + pixel * p.out.pixel_step;
         residual[r] = residual_row + pixel * p.residual.pixel_step;
       });
-      finish(sums, *p.program, {out, residual}, channels);
+      finish(sums, *p.epilogue, {out, residual}, channels);
     }
   }
 }

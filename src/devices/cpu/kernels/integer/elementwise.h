@@ -1,22 +1,22 @@
 // Elementwise kernels that read or write bytes.
 #pragma once
 
-#include "devices/cpu/kernels/integer/program.h"
+#include "devices/cpu/kernels/integer/epilogue.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
 
 /// The rows of a tile are consecutive pieces of the plane. A row's last piece overlaps the one before it.
 SAMPAN_TILE inline void map(const Mapping& mapping) {
   const Mapping m = mapping;
-  const Program& program = *m.program;
+  const ByteEpilogue& epilogue = *m.epilogue;
   const int64_t in_size = m.reads_bytes ? 1 : 4;
-  const int64_t out_size = program.result == DType::float32 ? 4 : 1;
+  const int64_t out_size = epilogue.result == DType::float32 ? 4 : 1;
   int64_t residual_size = 1;
-  for (int64_t i = 0; i < program.step_count; ++i) {
-    if (program.steps[i].kind == Step::Kind::add_floats) residual_size = 4;
+  for (int64_t i = 0; i < epilogue.action_count; ++i) {
+    if (epilogue.actions[i].kind == Action::Kind::add_floats) residual_size = 4;
   }
-  const Window window{0, min(m.out.columns, tile_width)};
-  const int64_t last = m.out.columns - window.count;
+  const Columns columns{0, min(m.out.columns, tile_width)};
+  const int64_t last = m.out.columns - columns.count;
   const Decoder decode(m.coding);
   for (int64_t row = 0, next = 0; row < m.out.rows;) {
     const std::byte* in[tile_rows];
@@ -40,14 +40,14 @@ SAMPAN_TILE inline void map(const Mapping& mapping) {
       }
     }
     ShortRows room;
-    const std::byte* const* from = window.count == tile_width ? in : room.gathered(in, 0, window.count * in_size);
+    const std::byte* const* from = columns.count == tile_width ? in : room.gathered(in, 0, columns.count * in_size);
     FloatTile x;
     if (m.reads_bytes) {
       for_each_cell([&](int r, int c) { x[r][c] = decode(from[r] + c * lanes) * m.scale; });
     } else {
       for_each_cell([&](int r, int c) { x[r][c] = load_floats(from[r] + c * vector_bytes); });
     }
-    finish(x, program, {out, residual}, window);
+    finish(x, epilogue, {out, residual}, columns);
   }
 }
 

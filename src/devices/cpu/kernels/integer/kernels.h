@@ -25,8 +25,8 @@ struct Levels {
   int32_t zero = 0, low = 0, high = 0;
 };
 
-/// One step of an ending, on a float x.
-struct Step {
+/// One action of an epilogue, on a float x.
+struct Action {
   enum class Kind : uint8_t {
     affine,      ///< x * gains[column] + shifts[column]
     activation,  ///< one that `has_kernel` names
@@ -44,13 +44,14 @@ struct Step {
   float scale = 1;
 };
 
-/// What becomes of each sum. The arrays, here and in the steps, have `Ending::column_padding` readable entries beyond.
-struct Program {
+/// What becomes of each sum. The arrays, here and in the actions, have `Epilogue::column_padding` readable entries
+/// beyond.
+struct ByteEpilogue {
   DType result = DType::int32;   ///< int32 stores the sum as it is; int8 and uint8 store `levels(x)`
   const float* gains = nullptr;  ///< x starts as sum * gains[column] + shifts[column]
   const float* shifts = nullptr;
-  const Step* steps = nullptr;
-  int64_t step_count = 0;
+  const Action* actions = nullptr;
+  int64_t action_count = 0;
   Levels levels = {};
   void (*unary)(const Activation&, const Rows&) = nullptr;  ///< for the activations that are too long to inline
 };
@@ -61,7 +62,7 @@ struct Targets {
   const std::byte* const* residual;
 };
 
-/// program(A B), for whole tiles of rows.
+/// epilogue(A B), for whole tiles of rows.
 struct Product {
   int64_t tiles, depth;
   const std::byte* staged;  ///< A: the tiles one after another, as `stage` writes them
@@ -69,11 +70,11 @@ struct Product {
   const std::byte* panels;  ///< B, from the first column on
   int64_t first_column, end_column;
   Targets targets;
-  const Program* program;
+  const ByteEpilogue* epilogue;
 };
 
 /// A channels-last picture of bytes; row y is at index `y % ring`, and the steps count bytes.
-struct Picture {
+struct ByteImage {
   std::byte* data = nullptr;
   int64_t row_step = 0;
   int64_t pixel_step = 0;
@@ -82,17 +83,17 @@ struct Picture {
 
 /// Some rows of a convolution whose weights are int16, less their zero point.
 struct ConvRows {
-  Picture in, out, residual;
+  ByteImage in, out, residual;
   Coding coding;
   Slide y, x;
   int64_t inputs, outputs;            ///< channels
   int64_t first_row, end_row, width;  ///< of the output
   const std::int16_t* weights;
-  const Program* program;
+  const ByteEpilogue* epilogue;
   std::byte* scratch;
 };
 
-/// A program on each element of a plane. It takes no `gains` and no affine step. All column steps are 1.
+/// An epilogue on each element of a plane. It takes no `gains` and no affine action. All column steps are 1.
 struct Mapping {
   Matrix in;
   bool reads_bytes;  ///< x starts as the decoded input times `scale`, or else as the float itself
@@ -100,7 +101,7 @@ struct Mapping {
   float scale;
   Matrix residual;
   Plane out;
-  const Program* program;
+  const ByteEpilogue* epilogue;
 };
 
 struct Table {
@@ -121,7 +122,7 @@ struct Table {
   void (*multiply)(const Product&);
 
   int64_t (*depthwise_scratch_bytes)(const Slide& y, const Slide& x);
-  /// The weights are [y.kernel][half of x.kernel, rounded up][channel][2], and readable as an ending's arrays are.
+  /// The weights are [y.kernel][half of x.kernel, rounded up][channel][2], and readable as an epilogue's arrays are.
   void (*depthwise)(const ConvRows&);
 
   /// These two are null where the direct product is faster.

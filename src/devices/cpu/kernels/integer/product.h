@@ -8,7 +8,7 @@
 // place, and lists the rest as extra steps that count fourfold. So nothing saturates, at twice the time at worst.
 #pragma once
 
-#include "devices/cpu/kernels/integer/program.h"
+#include "devices/cpu/kernels/integer/epilogue.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
 
@@ -255,7 +255,7 @@ SAMPAN_TILE inline void multiply(const Product& product) {
       for (int64_t column = first; column < end; column += tile_width, panel += panel_step) {
         SumTile sums;
         sum_tile(sums, p.staged + tile * tile_step, panel, p.depth, zero, ahead);
-        finish(sums, *p.program, targets, {column, min(end - column, tile_width)});
+        finish(sums, *p.epilogue, targets, {column, min(end - column, tile_width)});
       }
     }
     block = next_block;

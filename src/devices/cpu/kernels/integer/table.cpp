@@ -9,7 +9,7 @@
 
 namespace sampan::cpu::SAMPAN_ISA {
 
-static_assert(tile_rows <= Table::most_tile_rows && tile_width <= Ending::column_padding);
+static_assert(tile_rows <= Table::most_tile_rows && tile_width <= Epilogue::column_padding);
 
 extern const Table table;
 constinit const Table table = {

@@ -2,7 +2,7 @@
 // int16, so nothing is rounded. It only pays where a product of bytes is no faster than one of int16.
 #pragma once
 
-#include "devices/cpu/kernels/integer/program.h"
+#include "devices/cpu/kernels/integer/epilogue.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
 
@@ -123,7 +123,7 @@ SAMPAN_TILE inline void multiply_points(const std::byte* points, int64_t point_b
 
 /// The four results of each of `count` tiles are the rows of a register tile.
 SAMPAN_TILE inline void transform_output(const ConvRows& p, const WinogradRoom& room, TileCursor at, int64_t count,
-                                         Window window) {
+                                         Columns columns) {
   const auto* products = reinterpret_cast<const std::uint32_t*>(p.scratch + room.products_at);
   for (; count > 0; --count, products += winograd_points * tile_width, at.advance(p.width)) {
     SumTile sums;
@@ -152,7 +152,7 @@ SAMPAN_TILE inline void transform_output(const ConvRows& p, const WinogradRoom& 
         residual[2 * i + j] = is_wanted ? residual_row + (at.x + j) * p.residual.pixel_step : p.scratch + room.spare_at;
       });
     });
-    finish(sums, *p.program, {out, residual}, window);
+    finish(sums, *p.epilogue, {out, residual}, columns);
   }
 }
 

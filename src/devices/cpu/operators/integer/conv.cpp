@@ -33,12 +33,12 @@ bool accepts_integer_conv(const ir::Node& node) {
 }
 
 /// The steps of an image, in bytes.
-Picture steps_of(const View& view) {
+ByteImage steps_of(const View& view) {
   return {nullptr, view.strides[2] * view.element_size(), view.strides[3] * view.element_size()};
 }
 
-Picture placed_at(Picture picture, const Place& place) {
-  return {place.data, picture.row_step, picture.pixel_step, place.ring};
+ByteImage placed_at(ByteImage image, const Place& place) {
+  return {place.data, image.row_step, image.pixel_step, place.ring};
 }
 
 /// The weights less their zero points.
@@ -64,14 +64,14 @@ class IntegerConv {
         ended_(Ended::of(node)),
         conv_(*ended_.product<ir::Conv>()),
         shape_(to_shape(node.operand(y_operand).shape())),
-        ending_(node, target),
+        epilogue_(node, target),
         name_(text("int8 ", algorithm, " ", shape_[2], "x", shape_[3], ended_.steps())) {}
 
   struct Bound {
-    Picture in, out, residual;
+    ByteImage in, out, residual;
     Slide y, x;
     int64_t width;  ///< of the output
-    ProductEnding::Bound ending;
+    StoredByteEpilogue::Bound epilogue;
   };
 
   /// Fills in the task's accesses and sizes. It reads the input, `together` rows of results at a time, and then the
@@ -94,7 +94,7 @@ class IntegerConv {
     task.images = out.shape[0];
     task.rows = out.shape[2];
     task.weight_bytes = element_count(shape_);
-    bound.ending = ending_.bind(binder, task, shape_[0]);
+    bound.epilogue = epilogue_.bind(binder, task, shape_[0]);
     return bound;
   }
 
@@ -106,11 +106,12 @@ class IntegerConv {
     task.prefers_slices = has_large_weights && task.images * task.rows < task.granule;
   }
 
-  ConvRows rows_for(const Part& part, const Bound& bound, const std::int16_t* weights, const Program& program) const {
+  ConvRows rows_for(const Part& part, const Bound& bound, const std::int16_t* weights,
+                    const ByteEpilogue& epilogue) const {
     return {.in = placed_at(bound.in, part.reads[0]),
             .out = placed_at(bound.out, part.writes[0]),
             .residual = placed_at(bound.residual, part.reads[1]),
-            .coding = ending_.coding(part, bound.ending),
+            .coding = epilogue_.coding(part, bound.epilogue),
             .y = bound.y,
             .x = bound.x,
             .inputs = shape_[1] * conv_.groups,
@@ -119,15 +120,15 @@ class IntegerConv {
             .end_row = part.rows.end,
             .width = bound.width,
             .weights = weights,
-            .program = &program,
-            .scratch = part.scratch + bound.ending.scratch_bytes};
+            .epilogue = &epilogue,
+            .scratch = part.scratch + bound.epilogue.scratch_bytes};
   }
 
   const Table& table_;
   Ended ended_;
   ir::Conv conv_;
   Shape shape_;  ///< of the weights
-  ProductEnding ending_;
+  StoredByteEpilogue epilogue_;
   std::string name_;
 };
 
@@ -135,7 +136,7 @@ class IntegerDepthwise : IntegerConv {
  public:
   IntegerDepthwise(const ir::Node& node, const Target& target) : IntegerConv(node, target, "depthwise") {
     const int64_t pairs = ceil_div(shape_[3], 2);
-    weights_.resize(2 * (shape_[2] * pairs * shape_[0] + Ending::column_padding));
+    weights_.resize(2 * (shape_[2] * pairs * shape_[0] + Epilogue::column_padding));
     Shape at(4);
     for (const std::int16_t weight : centred_weights(node)) {
       weights_[((at[2] * pairs + at[3] / 2) * shape_[0] + at[0]) * 2 + at[3] % 2] = weight;
@@ -150,10 +151,10 @@ class IntegerDepthwise : IntegerConv {
     const auto results = static_cast<double>(binder.result_type().count().number());
     task.flops = 2 * results * static_cast<double>(shape_[2] * shape_[3]);
     task.cycles = task.flops / table_.products_per_cycle + results;
-    task.scratch_bytes = bound.ending.scratch_bytes + table_.depthwise_scratch_bytes(bound.y, bound.x);
+    task.scratch_bytes = bound.epilogue.scratch_bytes + table_.depthwise_scratch_bytes(bound.y, bound.x);
     task.run = [this, bound](const Part& part) {
-      const Program program = ending_.program(part, bound.ending, {0, shape_[0]});
-      table_.depthwise(rows_for(part, bound, weights_.data(), program));
+      const ByteEpilogue epilogue = epilogue_.at(part, bound.epilogue, {0, shape_[0]});
+      table_.depthwise(rows_for(part, bound, weights_.data(), epilogue));
     };
     binder.add(std::move(task));
   }
@@ -206,12 +207,12 @@ class IntegerWinograd : IntegerConv {
     const auto results = static_cast<double>(binder.result_type().count().number());
     task.flops = 18 * results * static_cast<double>(shape_[1]);
     task.cycles = 0.3 * task.flops / table_.products_per_cycle + results;
-    task.scratch_bytes = bound.ending.scratch_bytes + table_.winograd_scratch_bytes(shape_[1], shape_[0]);
+    task.scratch_bytes = bound.epilogue.scratch_bytes + table_.winograd_scratch_bytes(shape_[1], shape_[0]);
     task.run = [this, bound](const Part& part) {
       const int64_t width = table_.panel_columns;
       const Range columns{part.slices.begin * width, std::min(part.slices.end * width, shape_[0])};
-      const Program program = ending_.program(part, bound.ending, columns);
-      table_.winograd(rows_for(part, bound, weights(), program), columns.begin, columns.end);
+      const ByteEpilogue epilogue = epilogue_.at(part, bound.epilogue, columns);
+      table_.winograd(rows_for(part, bound, weights(), epilogue), columns.begin, columns.end);
     };
     binder.add(std::move(task));
   }
@@ -252,7 +253,7 @@ class IntegerDirectConv : IntegerConv {
     share_out(task, bound, 1);
     task.slices = conv_.groups * panels_;
     multiplier.estimate(task, binder.result_type().count().number());
-    task.scratch_bytes = bound.ending.scratch_bytes + multiplier.scratch_bytes();
+    task.scratch_bytes = bound.epilogue.scratch_bytes + multiplier.scratch_bytes();
     task.run = [this, bound, multiplier](const Part& part) {
       for (int64_t slice = part.slices.begin; slice < part.slices.end; slice = round_up(slice + 1, panels_))
         run(part, bound, multiplier, {slice, std::min(round_up(slice + 1, panels_), part.slices.end)});
@@ -268,12 +269,12 @@ class IntegerDirectConv : IntegerConv {
       return group * outputs_ + std::min((slice - group * panels_) * table_.panel_columns, outputs_);
     };
     const Range columns{column_of(slices.begin), column_of(slices.end)};
-    const Program program = ending_.program(part, bound.ending, columns);
-    const Product product{.coding = ending_.coding(part, bound.ending),
+    const ByteEpilogue epilogue = epilogue_.at(part, bound.epilogue, columns);
+    const Product product{.coding = epilogue_.coding(part, bound.epilogue),
                           .panels = packed_.get() + slices.begin * panel_bytes_,
                           .first_column = columns.begin,
                           .end_column = columns.end,
-                          .program = &program};
+                          .epilogue = &epilogue};
     Place in = part.reads[0];
     in.data += group * shape_[1];
     RowPlaces row{};
@@ -294,10 +295,10 @@ class IntegerDirectConv : IntegerConv {
       return RowPlaces{is_in_place ? row.a + left * bound.in.pixel_step : patch, row.out + x * bound.out.pixel_step,
                        row.residual + x * bound.residual.pixel_step};
     };
-    multiplier.run(product, part.rows.size() * bound.width, part.scratch + bound.ending.scratch_bytes, next);
+    multiplier.run(product, part.rows.size() * bound.width, part.scratch + bound.epilogue.scratch_bytes, next);
   }
 
-  /// Copies the patch under one position of the kernel, with the zero point where it lies outside the picture.
+  /// Copies the patch under one position of the kernel, with the zero point where it lies outside the image.
   void gather(const Place& in, const Bound& bound, int64_t top, int64_t left, int32_t zero, std::byte* patch) const {
     const int64_t channels = shape_[1];
     const Slide& x = bound.x;

@@ -37,21 +37,21 @@ void add_conversion_on_grid(Binder& binder, Kernel kernel) {
 void bind_quantize(Binder& binder, const Table& table) {
   add_conversion_on_grid(
       binder, [&table, op = *binder.node().op().as<ir::Quantize>()](Matrix in, float scale, Coding coding, Plane out) {
-        const Program program{.result = DType::uint8, .levels = levels_of(op, scale, coding)};
-        table.map({.in = in, .residual = in, .out = out, .program = &program});
+        const ByteEpilogue epilogue{.result = DType::uint8, .levels = levels_of(op, scale, coding)};
+        table.map({.in = in, .residual = in, .out = out, .epilogue = &epilogue});
       });
 }
 
 void bind_dequantize(Binder& binder, const Table& table) {
   add_conversion_on_grid(binder, [&table](Matrix in, float scale, Coding coding, Plane out) {
-    const Program program{.result = DType::float32};
+    const ByteEpilogue epilogue{.result = DType::float32};
     table.map({.in = in,
                .reads_bytes = true,
                .coding = coding,
                .scale = scale,
                .residual = in,
                .out = out,
-               .program = &program});
+               .epilogue = &epilogue});
   });
 }
 
@@ -61,21 +61,21 @@ bool is_sum_of_bytes(const ir::Node& node) {
 
 Operator make_sum_of_bytes(const ir::Node& node, const Target& target) {
   const Ended& ended = *node.op().as<Ended>();
-  std::vector<Step> steps;
+  std::vector<Action> steps;
   for (const Ended::Stage& stage : ended.stages) steps.push_back(stage.step);
   const Mapping mapping{.reads_bytes = true,
                         .coding = coding_at(node.operand(2).dtype(), node.operand(2).tensor().bytes()),
                         .scale = node.operand(1).tensor().values<float>()[0]};
-  const Program program{.result = node.result().dtype(), .levels = ended.levels, .unary = target.kernels.unary};
+  const ByteEpilogue epilogue{.result = node.result().dtype(), .levels = ended.levels, .unary = target.kernels.unary};
   return [=, map = target.integers->map, name = text("dequantize", ended.steps())](Binder& binder) {
     const View first = binder.operand(0);
     const View second = binder.operand(3);
     const View out = binder.result((second.is_image() ? second : first).order());
     add_sweep(binder, name, std::array{in_step_with(binder, first, out), in_step_with(binder, second, out)}, out, 0.6,
               [&](const Matrix* x, Plane y) {
-                Program own = program;
-                own.steps = steps.data();
-                own.step_count = std::ssize(steps);
+                ByteEpilogue own = epilogue;
+                own.actions = steps.data();
+                own.action_count = std::ssize(steps);
                 map({x[0], true, mapping.coding, mapping.scale, x[1], y, &own});
               });
   };

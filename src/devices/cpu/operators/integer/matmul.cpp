@@ -48,7 +48,7 @@ class IntegerMatMul {
       : table_(*target.integers),
         ended_(Ended::of(node)),
         op_(*ended_.product<ir::MatMul>()),
-        ending_(node, target),
+        epilogue_(node, target),
         name_(text("int8 matmul", ended_.steps())) {
     const ir::Value y = node.operand(y_operand);
     const ir::Value zeros = node.operand(y_zero_operand);
@@ -84,13 +84,15 @@ class IntegerMatMul {
     task.prefers_slices = walk.shape.size() == 1 && columns >= task.rows &&
                           task.weight_bytes > static_cast<int64_t>(l2_cache_bytes() / 4);
     multiplier.estimate(task, out.count());
-    const ProductEnding::Bound bound = ending_.bind(binder, task, columns);
+    const StoredByteEpilogue::Bound bound = epilogue_.bind(binder, task, columns);
     task.scratch_bytes = bound.scratch_bytes + multiplier.scratch_bytes();
     task.run = [=, this, panel_bytes = table_.panel_bytes(depth)](const Part& part) {
       const Range own = columns_of(part.slices, columns);
-      const Program program = ending_.program(part, bound, own);
-      Product product{
-          .coding = ending_.coding(part, bound), .first_column = own.begin, .end_column = own.end, .program = &program};
+      const ByteEpilogue epilogue = epilogue_.at(part, bound, own);
+      Product product{.coding = epilogue_.coding(part, bound),
+                      .first_column = own.begin,
+                      .end_column = own.end,
+                      .epilogue = &epilogue};
       for (int64_t first = part.rows.begin; first < part.rows.end;) {
         const int64_t end = std::min(round_up(first + 1, walk.run_length()), part.rows.end);
         product.panels = (packed_ ? packed_.get() : walk.at(part.reads[1], RowWalk::panels, first)) +
@@ -146,7 +148,7 @@ class IntegerMatMul {
   const Table& table_;
   Ended ended_;
   ir::MatMul op_;
-  ProductEnding ending_;
+  StoredByteEpilogue epilogue_;
   std::string name_;
   std::shared_ptr<std::byte> packed_;
 };

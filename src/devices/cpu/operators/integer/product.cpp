@@ -23,10 +23,11 @@ bool has_channel_grids(const ir::Node& node, int y_axis, int result_axis) {
          (node.result().dtype() == DType::int32 || ir::varies_only_along(node.operand(scale_operand), result_axis));
 }
 
-ProductEnding::ProductEnding(const ir::Node& node, const Target& target) : x_dtype_(node.operand(x_operand).dtype()) {
+StoredByteEpilogue::StoredByteEpilogue(const ir::Node& node, const Target& target)
+    : x_dtype_(node.operand(x_operand).dtype()) {
   const Ended ended = Ended::of(node);
-  program_ = {.result = node.result().dtype(), .levels = ended.levels, .unary = target.kernels.unary};
-  if (program_.result == DType::int32) return;
+  stored_ = {.result = node.result().dtype(), .levels = ended.levels, .unary = target.kernels.unary};
+  if (stored_.result == DType::int32) return;
   // The first affine step joins the product's own scale.
   std::span<const Ended::Stage> stages = ended.stages;
   const ir::Size& channels = node.result().dim(ended.channel_axis());
@@ -35,55 +36,55 @@ ProductEnding::ProductEnding(const ir::Node& node, const Target& target) : x_dty
   reads_scale_ = !scale.is_constant() || !stores_gains;
   if (stores_gains) {
     Ended::Stage first{{}, std::vector(channels.number(), 1.0), std::vector(channels.number(), 0.0)};
-    if (!stages.empty() && stages[0].step.kind == Step::Kind::affine) {
+    if (!stages.empty() && stages[0].step.kind == Action::Kind::affine) {
       first = stages[0];
       stages = stages.subspan(1);
     }
     const std::vector<double> scales = reads_scale_ ? std::vector{1.0} : elements<double>(scale.tensor());
     for (size_t i = 0; i < first.gains.size(); ++i) first.gains[i] *= scales[i % scales.size()];
-    program_.gains = padded(first.gains);
-    program_.shifts = padded(first.shifts);
+    stored_.gains = padded(first.gains);
+    stored_.shifts = padded(first.shifts);
   }
   for (const Ended::Stage& stage : stages) {
-    Step& step = steps_.emplace_back(stage.step);
-    if (step.kind != Step::Kind::affine) continue;
+    Action& step = steps_.emplace_back(stage.step);
+    if (step.kind != Action::Kind::affine) continue;
     step.gains = padded(stage.gains);
     step.shifts = padded(stage.shifts);
   }
-  program_.steps = steps_.data();
-  program_.step_count = std::ssize(steps_);
+  stored_.actions = steps_.data();
+  stored_.action_count = std::ssize(steps_);
 }
 
-const float* ProductEnding::padded(const std::vector<double>& numbers) {
-  std::vector<float>& array = arrays_.emplace_back(numbers.size() + Ending::column_padding);
+const float* StoredByteEpilogue::padded(const std::vector<double>& numbers) {
+  std::vector<float>& array = arrays_.emplace_back(numbers.size() + Epilogue::column_padding);
   std::ranges::transform(numbers, array.begin(), [](double number) { return static_cast<float>(number); });
   return array.data();
 }
 
-ProductEnding::Bound ProductEnding::bind(Binder& binder, Task& task, int64_t channels) const {
+StoredByteEpilogue::Bound StoredByteEpilogue::bind(Binder& binder, Task& task, int64_t channels) const {
   Bound bound{task.reads.size(), channels, 0, 0};
   task.reads.push_back(Binder::whole(binder.operand(x_zero_operand)));
   if (!reads_scale_) return bound;
   task.reads.push_back(Binder::whole(dense(binder, binder.operand(scale_operand))));
   bound.scale_step = channel_step(binder.operand_type(scale_operand));
-  bound.scratch_bytes = round_up(2 * (channels + Ending::column_padding) * int64_t{sizeof(float)}, cache_line);
+  bound.scratch_bytes = round_up(2 * (channels + Epilogue::column_padding) * int64_t{sizeof(float)}, cache_line);
   return bound;
 }
 
-Program ProductEnding::program(const Part& part, const Bound& bound, Range channels) const {
-  if (!reads_scale_) return program_;
-  Program program = program_;
+ByteEpilogue StoredByteEpilogue::at(const Part& part, const Bound& bound, Range channels) const {
+  if (!reads_scale_) return stored_;
+  ByteEpilogue epilogue = stored_;
   const float* scales = part.reads[bound.first_read + 1].as();
   auto* gains = reinterpret_cast<float*>(part.scratch);
   for (int64_t i = channels.begin; i < channels.end; ++i)
-    gains[i] = scales[i * bound.scale_step] * (program_.gains != nullptr ? program_.gains[i] : 1);
-  std::fill_n(gains + channels.end, Ending::column_padding, 0.0F);
-  program.gains = gains;
-  if (program.shifts != nullptr) return program;
-  float* zeros = gains + bound.channels + Ending::column_padding;
-  std::fill_n(zeros + channels.begin, channels.size() + Ending::column_padding, 0.0F);
-  program.shifts = zeros;
-  return program;
+    gains[i] = scales[i * bound.scale_step] * (stored_.gains != nullptr ? stored_.gains[i] : 1);
+  std::fill_n(gains + channels.end, Epilogue::column_padding, 0.0F);
+  epilogue.gains = gains;
+  if (epilogue.shifts != nullptr) return epilogue;
+  float* zeros = gains + bound.channels + Epilogue::column_padding;
+  std::fill_n(zeros + channels.begin, channels.size() + Epilogue::column_padding, 0.0F);
+  epilogue.shifts = zeros;
+  return epilogue;
 }
 
 Multiplier::Multiplier(const Table& table, int64_t rows, int64_t depth, int64_t columns)

@@ -16,13 +16,13 @@ enum Operand : std::uint8_t { x_operand, y_operand, x_zero_operand, y_zero_opera
 /// channels in y and in the result.
 bool has_channel_grids(const ir::Node& node, int y_axis, int result_axis);
 
-/// The ending of a product, with its arrays.
-class ProductEnding {
+/// The epilogue of a product, with its arrays.
+class StoredByteEpilogue {
  public:
-  ProductEnding(const ir::Node& node, const Target& target);
-  ProductEnding(const ProductEnding&) = delete;
-  ProductEnding& operator=(const ProductEnding&) = delete;
-  ~ProductEnding() = default;
+  StoredByteEpilogue(const ir::Node& node, const Target& target);
+  StoredByteEpilogue(const StoredByteEpilogue&) = delete;
+  StoredByteEpilogue& operator=(const StoredByteEpilogue&) = delete;
+  ~StoredByteEpilogue() = default;
 
   /// The operands that each call reads, by their places among a task's reads.
   struct Bound {
@@ -38,7 +38,7 @@ class ProductEnding {
     return coding_at(x_dtype_, part.reads[bound.first_read].data);
   }
   /// It is good for these channels, while the scratch lasts.
-  Program program(const Part& part, const Bound& bound, Range channels) const;
+  ByteEpilogue at(const Part& part, const Bound& bound, Range channels) const;
 
  private:
   const float* padded(const std::vector<double>& numbers);
@@ -46,8 +46,8 @@ class ProductEnding {
   DType x_dtype_;
   bool reads_scale_ = false;  ///< at each call; it then multiplies the gains
   std::vector<std::vector<float>> arrays_;
-  std::vector<Step> steps_;
-  Program program_;
+  std::vector<Action> steps_;
+  ByteEpilogue stored_;
 };
 
 /// Where one row of A is, and where its results go.

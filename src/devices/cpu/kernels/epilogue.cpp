@@ -1,4 +1,4 @@
-#include "devices/cpu/kernels/ending.h"
+#include "devices/cpu/kernels/epilogue.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
 namespace {
@@ -21,10 +21,10 @@ void add_residual(const Spilled<T>& tile, const Destination& to) {
   });
 }
 
-void scale_and_shift(const Spilled<float>& tile, const Ending& ending, int64_t column) {
-  if (ending.scale == nullptr) return;
+void scale_and_shift(const Spilled<float>& tile, const Epilogue& epilogue, int64_t column) {
+  if (epilogue.scale == nullptr) return;
   for_each_result(tile, [&](float* x, int64_t, int64_t c, auto) {
-    store(x, fma(load(x), load(ending.scale + column + c), load(ending.shift + column + c)));
+    store(x, fma(load(x), load(epilogue.scale + column + c), load(epilogue.shift + column + c)));
   });
 }
 
@@ -41,33 +41,34 @@ constexpr auto unchanged = [](auto x) { return x; };
 
 }  // namespace
 
-void finish_spilled(const Spilled<float>& tile, const Ending& ending, int64_t column, const Destination& to,
+void finish_spilled(const Spilled<float>& tile, const Epilogue& epilogue, int64_t column, const Destination& to,
                     DType result) {
-  if (to.residual != nullptr && !ending.residual_is_last) add_residual(tile, to);
-  if (ending.has_activation) unary(ending.activation, {1, tile.rows * tile.width, tile.sums, 0, tile.sums, 0});
-  scale_and_shift(tile, ending, column);
-  if (to.residual != nullptr && ending.residual_is_last) add_residual(tile, to);
+  if (to.residual != nullptr && !epilogue.residual_is_last) add_residual(tile, to);
+  if (epilogue.has_activation) unary(epilogue.activation, {1, tile.rows * tile.width, tile.sums, 0, tile.sums, 0});
+  scale_and_shift(tile, epilogue, column);
+  if (to.residual != nullptr && epilogue.residual_is_last) add_residual(tile, to);
   if (result == DType::bfloat16) return store_results<std::uint16_t>(tile, to, [](Floats x) { return narrowed(x); });
   store_results<float>(tile, to, unchanged);
 }
 
-void finish_stored(int64_t rows, int64_t columns, const Ending& ending, int64_t column, const Destination& to) {
+void finish_stored(int64_t rows, int64_t columns, const Epilogue& epilogue, int64_t column, const Destination& to) {
   auto* results = static_cast<float*>(to.data);
   const bool is_one_run = to.step == columns;
-  unary(ending.activation,
+  unary(epilogue.activation,
         {is_one_run ? 1 : rows, is_one_run ? rows * columns : columns, results, to.step, results, to.step});
   const Spilled<float> tile{results, rows, to.step, columns};
-  scale_and_shift(tile, ending, column);
-  if (to.residual != nullptr && ending.residual_is_last) add_residual(tile, to);
+  scale_and_shift(tile, epilogue, column);
+  if (to.residual != nullptr && epilogue.residual_is_last) add_residual(tile, to);
 }
 
-void finish_spilled(const Spilled<double>& tile, const Ending&, int64_t, const Destination& to, DType) {
+void finish_spilled(const Spilled<double>& tile, const Epilogue&, int64_t, const Destination& to, DType) {
   if (to.residual != nullptr) add_residual(tile, to);
   store_results<double>(tile, to, unchanged);
 }
 
-void finish_spilled(const Spilled<int32_t>& tile, const Ending& ending, int64_t, const Destination& to, DType result) {
-  const Floats factor = splat(static_cast<float>(ending.alpha));
+void finish_spilled(const Spilled<int32_t>& tile, const Epilogue& epilogue, int64_t, const Destination& to,
+                    DType result) {
+  const Floats factor = splat(static_cast<float>(epilogue.alpha));
   const auto scaled = [&](Ints sums) { return __builtin_convertvector(sums, Floats) * factor; };
   if (result == DType::int32) return store_results<int32_t>(tile, to, unchanged);
   if (result == DType::float32) return store_results<float>(tile, to, scaled);

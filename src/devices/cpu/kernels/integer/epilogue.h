@@ -1,4 +1,4 @@
-// Running an ending's program on a tile that is in registers. Products, depthwise convolution and maps share it.
+// Running an epilogue on a tile that is in registers. Products, depthwise convolution and maps share it.
 #pragma once
 
 #include "devices/cpu/kernels/integer/bytes.h"
@@ -14,7 +14,7 @@ SAMPAN_INLINE void for_each_cell(Body body) {
 }
 
 /// The columns of a tile that count.
-struct Window {
+struct Columns {
   int64_t column, count;
 };
 
@@ -41,25 +41,25 @@ struct ShortRows {
 
 /// Calls `use(r, c, address)` for each vector of a tile of elements of `Size` bytes.
 template <int Size, bool IsWhole, class Use>
-SAMPAN_INLINE void read_tile(const std::byte* const* rows, Window window, Use use) {
+SAMPAN_INLINE void read_tile(const std::byte* const* rows, Columns columns, Use use) {
   [[maybe_unused]] ShortRows room;
-  if constexpr (!IsWhole) rows = room.gathered(rows, window.column * Size, window.count * Size);
-  const int64_t offset = IsWhole ? window.column * Size : 0;
+  if constexpr (!IsWhole) rows = room.gathered(rows, columns.column * Size, columns.count * Size);
+  const int64_t offset = IsWhole ? columns.column * Size : 0;
   for_each_cell([&](int r, int c) SAMPAN_INLINE_LAMBDA { use(r, c, rows[r] + offset + c * lanes * Size); });
 }
 
 /// Calls `put(r, address)` for each row of such a tile.
 template <int Size, bool IsWhole, class Put>
-SAMPAN_INLINE void write_tile(std::byte* const* rows, Window window, Put put) {
+SAMPAN_INLINE void write_tile(std::byte* const* rows, Columns columns, Put put) {
   [[maybe_unused]] ShortRows room;
   std::byte* const* to = IsWhole ? rows : room.empty();
-  unroll<tile_rows>([&](int r) SAMPAN_INLINE_LAMBDA { put(r, to[r] + (IsWhole ? window.column * Size : 0)); });
-  if constexpr (!IsWhole) room.scatter(rows, window.column * Size, window.count * Size);
+  unroll<tile_rows>([&](int r) SAMPAN_INLINE_LAMBDA { put(r, to[r] + (IsWhole ? columns.column * Size : 0)); });
+  if constexpr (!IsWhole) room.scatter(rows, columns.column * Size, columns.count * Size);
 }
 
 template <bool IsWhole, class V>
-SAMPAN_INLINE void store_words(const V (&x)[tile_rows][tile_vectors], std::byte* const* rows, Window window) {
-  write_tile<4, IsWhole>(rows, window, [&](int r, std::byte* to) SAMPAN_INLINE_LAMBDA {
+SAMPAN_INLINE void store_words(const V (&x)[tile_rows][tile_vectors], std::byte* const* rows, Columns columns) {
+  write_tile<4, IsWhole>(rows, columns, [&](int r, std::byte* to) SAMPAN_INLINE_LAMBDA {
     unroll<tile_vectors>([&](int c) { store(to + c * vector_bytes, x[r][c]); });
   });
 }
@@ -112,7 +112,7 @@ SAMPAN_INLINE void scale_columns(FloatTile& x, const float* gains, const float* 
   });
 }
 
-SAMPAN_INLINE void activate(FloatTile& x, const Activation& activation, const Program& program) {
+SAMPAN_INLINE void activate(FloatTile& x, const Activation& activation, const ByteEpilogue& epilogue) {
   using F = ir::UnaryFunction;
   const Floats a = splat(activation.a);
   const Floats b = splat(activation.b);
@@ -125,37 +125,37 @@ SAMPAN_INLINE void activate(FloatTile& x, const Activation& activation, const Pr
   } else {
     alignas(vector_bytes) float spilled[tile_rows * tile_width];
     for_each_cell([&](int r, int c) { store(spilled + r * tile_width + c * lanes, x[r][c]); });
-    program.unary(activation, {1, tile_rows * tile_width, spilled, 0, spilled, 0});
+    epilogue.unary(activation, {1, tile_rows * tile_width, spilled, 0, spilled, 0});
     for_each_cell([&](int r, int c) { x[r][c] = load(spilled + r * tile_width + c * lanes); });
   }
 }
 
-/// Runs the program's steps and stores the result. The first of `targets` is the tile's first row.
+/// Runs the epilogue's actions and stores the result. The first of `targets` is the tile's first row.
 template <bool IsWhole>
-SAMPAN_INLINE void run_steps(FloatTile& x, const Program& program, Targets targets, Window window) {
-  for (const Step *step = program.steps, *end = step + program.step_count; step != end; ++step) {
-    if (step->kind == Step::Kind::activation) {
-      activate(x, step->activation, program);
-    } else if (step->kind == Step::Kind::affine) {
-      scale_columns(x, step->gains + window.column, step->shifts + window.column);
-    } else if (step->kind == Step::Kind::snap) {
-      round_to_levels(x, step->levels);
-      const Floats origin = splat(static_cast<float>(rounder - step->levels.zero + step->coding.zero));
-      for_each_cell([&, scale = splat(step->scale)](int r, int c) { x[r][c] = (x[r][c] - origin) * scale; });
-    } else if (step->kind == Step::Kind::add_bytes) {
-      read_tile<1, IsWhole>(targets.residual, window,
-                            [&, decode = Decoder(step->coding), scale = splat(step->scale)](
+SAMPAN_INLINE void run_actions(FloatTile& x, const ByteEpilogue& epilogue, Targets targets, Columns columns) {
+  for (const Action *action = epilogue.actions, *end = action + epilogue.action_count; action != end; ++action) {
+    if (action->kind == Action::Kind::activation) {
+      activate(x, action->activation, epilogue);
+    } else if (action->kind == Action::Kind::affine) {
+      scale_columns(x, action->gains + columns.column, action->shifts + columns.column);
+    } else if (action->kind == Action::Kind::snap) {
+      round_to_levels(x, action->levels);
+      const Floats origin = splat(static_cast<float>(rounder - action->levels.zero + action->coding.zero));
+      for_each_cell([&, scale = splat(action->scale)](int r, int c) { x[r][c] = (x[r][c] - origin) * scale; });
+    } else if (action->kind == Action::Kind::add_bytes) {
+      read_tile<1, IsWhole>(targets.residual, columns,
+                            [&, decode = Decoder(action->coding), scale = splat(action->scale)](
                                 int r, int c, const std::byte* from) { x[r][c] += decode(from) * scale; });
     } else {
-      read_tile<4, IsWhole>(targets.residual, window,
+      read_tile<4, IsWhole>(targets.residual, columns,
                             [&](int r, int c, const std::byte* from) { x[r][c] += load_floats(from); });
     }
   }
-  if (program.result == DType::float32) return store_words<IsWhole>(x, targets.out, window);
-  round_to_levels(x, program.levels);
-  const Ints lowest = splat(rounder_bits + program.levels.low - program.levels.zero);
-  const auto offset = static_cast<uint8_t>(program.levels.low);
-  write_tile<1, IsWhole>(targets.out, window, [&](int r, std::byte* to) SAMPAN_INLINE_LAMBDA {
+  if (epilogue.result == DType::float32) return store_words<IsWhole>(x, targets.out, columns);
+  round_to_levels(x, epilogue.levels);
+  const Ints lowest = splat(rounder_bits + epilogue.levels.low - epilogue.levels.zero);
+  const auto offset = static_cast<uint8_t>(epilogue.levels.low);
+  write_tile<1, IsWhole>(targets.out, columns, [&](int r, std::byte* to) SAMPAN_INLINE_LAMBDA {
     unroll<tile_vectors / 2>([&](int c) SAMPAN_INLINE_LAMBDA {
       store_narrowed(to + 2 * c * lanes, bits_as<Ints>(x[r][2 * c]) - lowest, bits_as<Ints>(x[r][2 * c + 1]) - lowest,
                      offset);
@@ -163,30 +163,30 @@ SAMPAN_INLINE void run_steps(FloatTile& x, const Program& program, Targets targe
   });
 }
 
-/// Narrow tiles are few, so they share one copy of the steps.
-SAMPAN_TILE inline void run_steps_on_narrow(const FloatTile& spilled, const Program& program, Targets targets,
-                                            Window window) {
+/// Narrow tiles are few, so they share one copy of the actions.
+SAMPAN_TILE inline void run_actions_on_narrow(const FloatTile& spilled, const ByteEpilogue& epilogue, Targets targets,
+                                              Columns columns) {
   FloatTile x;
   for_each_cell([&](int r, int c) { x[r][c] = spilled[r][c]; });
-  run_steps<false>(x, program, targets, window);
+  run_actions<false>(x, epilogue, targets, columns);
 }
 
-SAMPAN_INLINE void finish(FloatTile& x, const Program& program, Targets targets, Window window) {
-  if (__builtin_expect(window.count == tile_width, 1)) return run_steps<true>(x, program, targets, window);
+SAMPAN_INLINE void finish(FloatTile& x, const ByteEpilogue& epilogue, Targets targets, Columns columns) {
+  if (__builtin_expect(columns.count == tile_width, 1)) return run_actions<true>(x, epilogue, targets, columns);
   FloatTile spilled;
   for_each_cell([&](int r, int c) { spilled[r][c] = x[r][c]; });
-  run_steps_on_narrow(spilled, program, targets, window);
+  run_actions_on_narrow(spilled, epilogue, targets, columns);
 }
 
-SAMPAN_INLINE void finish(const SumTile& sums, const Program& program, Targets targets, Window window) {
-  if (program.result == DType::int32) {
-    return window.count == tile_width ? store_words<true>(sums, targets.out, window)
-                                      : store_words<false>(sums, targets.out, window);
+SAMPAN_INLINE void finish(const SumTile& sums, const ByteEpilogue& epilogue, Targets targets, Columns columns) {
+  if (epilogue.result == DType::int32) {
+    return columns.count == tile_width ? store_words<true>(sums, targets.out, columns)
+                                       : store_words<false>(sums, targets.out, columns);
   }
   FloatTile x;
   for_each_cell([&](int r, int c) { x[r][c] = __builtin_convertvector(bits_as<Ints>(sums[r][c]), Floats); });
-  scale_columns(x, program.gains + window.column, program.shifts + window.column);
-  finish(x, program, targets, window);
+  scale_columns(x, epilogue.gains + columns.column, epilogue.shifts + columns.column);
+  finish(x, epilogue, targets, columns);
 }
 
 }  // namespace sampan::cpu::SAMPAN_ISA

@@ -1,4 +1,4 @@
-// Finishing a register tile: one ending serves products and all convolutions.
+// Finishing a register tile: one epilogue serves products and all convolutions.
 #pragma once
 
 #include "devices/cpu/kernels/functions.h"
@@ -13,27 +13,27 @@ struct Spilled {
   int64_t rows, width, columns;
 };
 
-// The general ending, for short tiles, long activations and other result types. The sums already hold alpha and the
-// bias, except integer ones. `column` indexes the ending's arrays.
-void finish_spilled(const Spilled<float>& tile, const Ending& ending, int64_t column, const Destination& to,
+// The general epilogue, for short tiles, long activations and other result types. The sums already hold alpha and the
+// bias, except integer ones. `column` indexes the epilogue's arrays.
+void finish_spilled(const Spilled<float>& tile, const Epilogue& epilogue, int64_t column, const Destination& to,
                     DType result);
-void finish_spilled(const Spilled<double>& tile, const Ending& ending, int64_t column, const Destination& to,
+void finish_spilled(const Spilled<double>& tile, const Epilogue& epilogue, int64_t column, const Destination& to,
                     DType result);
-void finish_spilled(const Spilled<int32_t>& tile, const Ending& ending, int64_t column, const Destination& to,
+void finish_spilled(const Spilled<int32_t>& tile, const Epilogue& epilogue, int64_t column, const Destination& to,
                     DType result);
 
 /// The activation and all that follows it, in place on float32 results. `columns` is a whole number of vectors.
-void finish_stored(int64_t rows, int64_t columns, const Ending& ending, int64_t column, const Destination& to);
+void finish_stored(int64_t rows, int64_t columns, const Epilogue& epilogue, int64_t column, const Destination& to);
 
-SAMPAN_INLINE Floats bias_of(const Ending& ending, int64_t channel) {
-  return ending.bias != nullptr ? load(static_cast<const float*>(ending.bias) + channel) : Floats{};
+SAMPAN_INLINE Floats bias_of(const Epilogue& epilogue, int64_t channel) {
+  return epilogue.bias != nullptr ? load(static_cast<const float*>(epilogue.bias) + channel) : Floats{};
 }
 
-/// Whether the ending is short enough to apply while the tile is in registers.
-SAMPAN_INLINE bool fits_registers(const Ending& ending) {
+/// Whether the epilogue is short enough to apply while the tile is in registers.
+SAMPAN_INLINE bool fits_registers(const Epilogue& epilogue) {
   using F = ir::UnaryFunction;
-  const F function = ending.activation.function;
-  return !ending.has_activation || function == F::relu || function == F::clip || function == F::hard_swish;
+  const F function = epilogue.activation.function;
+  return !epilogue.has_activation || function == F::relu || function == F::clip || function == F::hard_swish;
 }
 
 template <int Rows, int Cols, class V, class Body>
@@ -42,11 +42,11 @@ SAMPAN_INLINE void for_each_sum(V (&sums)[Rows][Cols], Body body) {
 }
 
 template <int Rows, int Cols>
-SAMPAN_INLINE void activate_in_registers(Floats (&sums)[Rows][Cols], const Ending& ending, int64_t column,
+SAMPAN_INLINE void activate_in_registers(Floats (&sums)[Rows][Cols], const Epilogue& epilogue, int64_t column,
                                          const int64_t (&offsets)[Cols]) {
   using F = ir::UnaryFunction;
-  const Activation& activation = ending.activation;
-  if (ending.has_activation) {
+  const Activation& activation = epilogue.activation;
+  if (epilogue.has_activation) {
     const Floats a = splat(activation.a);
     const Floats b = splat(activation.b);
     if (activation.function == F::hard_swish) {
@@ -57,16 +57,16 @@ SAMPAN_INLINE void activate_in_registers(Floats (&sums)[Rows][Cols], const Endin
       for_each_sum(sums, [&](Floats& x, int, int) { x = at_most(at_least(x, a), b); });
     }
   }
-  if (ending.scale != nullptr) {
+  if (epilogue.scale != nullptr) {
     for_each_sum(sums, [&](Floats& x, int, int c) {
-      x = fma(x, load(ending.scale + column + offsets[c]), load(ending.shift + column + offsets[c]));
+      x = fma(x, load(epilogue.scale + column + offsets[c]), load(epilogue.shift + column + offsets[c]));
     });
   }
 }
 
 /// Applies what follows the bias to a full tile, and stores it as T. `offsets` gives the first column of each vector.
 template <class T, int Rows, int Cols, class V>
-SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Ending& ending, int64_t column,
+SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Epilogue& epilogue, int64_t column,
                                        const Destination& to, const int64_t (&offsets)[Cols] = {}) {
   const auto add_residual = [&]() SAMPAN_INLINE_LAMBDA {
     const T* residual = static_cast<const T*>(to.residual);
@@ -75,10 +75,10 @@ SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Ending& endi
       if (c + 1 == Cols) residual = pinned(residual + to.residual_step);
     });
   };
-  if (to.residual != nullptr && !ending.residual_is_last) add_residual();
+  if (to.residual != nullptr && !epilogue.residual_is_last) add_residual();
   if constexpr (std::is_same_v<T, float>) {
-    activate_in_registers(sums, ending, column, offsets);
-    if (to.residual != nullptr && ending.residual_is_last) add_residual();
+    activate_in_registers(sums, epilogue, column, offsets);
+    if (to.residual != nullptr && epilogue.residual_is_last) add_residual();
   }
   T* out = static_cast<T*>(to.data);
   const int64_t step = to.step;
@@ -89,13 +89,13 @@ SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Ending& endi
 }
 
 template <class Sum, int Rows, int Cols, class V>
-SAMPAN_INLINE void spill_and_finish(V (&sums)[Rows][Cols], int64_t rows, int64_t columns, const Ending& ending,
+SAMPAN_INLINE void spill_and_finish(V (&sums)[Rows][Cols], int64_t rows, int64_t columns, const Epilogue& epilogue,
                                     int64_t column, const Destination& to, DType result,
                                     const int64_t (&offsets)[Cols] = {}) {
   constexpr int width = Cols * lanes_of<Sum>;
   alignas(vector_bytes) Sum spilled[Rows * width];
   for_each_sum(sums, [&](V& x, int r, int c) { store(spilled + r * width + offsets[c], x); });
-  finish_spilled(Spilled<Sum>{spilled, rows, width, columns}, ending, column, Destination(to), result);
+  finish_spilled(Spilled<Sum>{spilled, rows, width, columns}, epilogue, column, Destination(to), result);
 }
 
 }  // namespace sampan::cpu::SAMPAN_ISA

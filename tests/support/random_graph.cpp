@@ -238,19 +238,15 @@ class Grower {
     return window;
   }
 
-  /// Winograd's tiles and the zeros in a transposed convolution's weights carry a NaN to its neighbours, so both
-  /// get only finite numbers.
   Value any_conv(Value x) {
     const int64_t inputs = shape_of(x)[1];
     require(inputs > 0 && inputs < 100, "no channels, or too many");
     const int64_t groups = d_.one_of({int64_t{1}, int64_t{1}, inputs, 2 - inputs % 2});
     const int64_t outputs = groups == inputs ? d_.one_of({1, 1, 2}) : std::max<int64_t>(any_size(), 1);
     Shape kernel = d_.coin() ? Shape(x.rank() - 2, d_.one_of({1, 1, 3})) : d_.shape(std::ssize(x.shape()) - 2, 4);
-    const bool is_finite = std::ranges::all_of(known_.at(x).values<float>(), [](float v) { return std::isfinite(v); });
-    require(is_finite || kernel != Shape{3, 3} || inputs / groups < 16, "Winograd");
     const double spread =
         1 / std::sqrt(static_cast<double>(element_count(kernel) * inputs) / static_cast<double>(groups));
-    const bool is_transposed = is_finite && d_.between(0, 4) == 0;
+    const bool is_transposed = d_.between(0, 4) == 0;
     const Window window = any_window(kernel.size());
     const Op op = is_transposed ? Op(ConvTranspose{window, groups, Shape(kernel.size(), 0)}) : Op(Conv{window, groups});
     kernel.insert(kernel.begin(),

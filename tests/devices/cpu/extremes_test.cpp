@@ -118,7 +118,7 @@ TEST(CpuExtremes, TransposedWeightsAreNotSpreadThousandsOfTimes) {
       [](Draw& d) {
         return emit(ConvTranspose{{{{64}, {64}}}, 1, {0, 0}}, {d.input({1, 32, 2, 1}), d.weight({32, 32, 1, 1})});
       },
-      {.draws = 1, .kernel = "reference"});
+      {.draws = 1, .kernel = "pixel shuffle"});
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ SAMPAN_TILE void tile(const Depthwise& p, const Row& row, int64_t x, int64_t fir
   const Epilogue& epilogue = *p.epilogue;
   const bool is_short = fits_registers(epilogue);
   for (int64_t next = first_channel; next < end_channel; next += lanes) {
-    const int64_t c = min(next, channels - lanes);  // the last vector overlaps the one before it
+    const int64_t c = min(next, p.end_channel - lanes);  // the last vector overlaps the one before it
     Floats sums[Pixels][1];
     const Floats bias = bias_of(epilogue, c);
     unroll<Pixels>([&](int i) { sums[i][0] = bias; });
@@ -91,12 +91,14 @@ void tiled_rows(const Depthwise& p, const Row* rows, int64_t count) {
     const auto run = !is_wide  ? tile<Kernel, Stride, narrow, true>
                      : at_edge ? tile<Kernel, Stride, wide, true>
                                : tile<Kernel, Stride, wide, false>;
-    for (int64_t first = 0; first < p.channels; first += block) {
-      const int64_t end = min(first + block, p.channels);
+    for (int64_t first = p.first_channel; first < p.end_channel; first += block) {
+      const int64_t end = min(first + block, p.end_channel);
       for (int64_t i = 0; i < count; ++i) {
         // The tiles' strided loads defeat the hardware's prefetcher, so each asks for the new row of the next one.
         const Row& below = rows[i + 1 < count ? i + 1 : 0];
-        const int64_t ahead = i + 1 < count ? first : end < p.channels ? end : pixels * Stride * p.in.pixel_step;
+        const int64_t ahead = i + 1 < count         ? first
+                              : end < p.end_channel ? end
+                                                    : pixels * Stride * p.in.pixel_step + p.first_channel;
         run(p, rows[i], x, first, end,
             (below.in_count > 0 ? below.in[below.in_count - 1] : p.in.data) + left * p.in.pixel_step + ahead);
       }
@@ -122,7 +124,8 @@ SAMPAN_INLINE Taps taps_at(const Slide& slide, int64_t position) {
 void general_row(const Depthwise& p, const Taps& rows, float* out, const float* residual) {
   for (int64_t x = 0; x < p.width; ++x) {
     const Taps columns = taps_at(p.x, x);
-    for_each_vector(p.channels, [&](int64_t c, auto count) {
+    for_each_vector(p.end_channel - p.first_channel, [&](int64_t offset, auto count) {
+      const int64_t c = p.first_channel + offset;
       Floats sum[1][1] = {{bias_of(*p.epilogue, c)}};
       for (int64_t ky = rows.begin; ky < rows.end; ++ky) {
         const float* in = row_of(p.in, rows.origin + ky * p.y.dilation) + c;

@@ -11,7 +11,8 @@ void matrix_vector(DType dtype, int64_t rows, int64_t depth, Matrix matrix, cons
 void narrow_gemm(const Gemm& gemm);
 void depthwise(const Depthwise& problem);
 void winograd_input(const WinogradBlock& block, int64_t top_pad, int64_t left_pad);
-void winograd_output(const WinogradBlock& block, const Epilogue& epilogue, const Image& residual);
+void winograd_output(const WinogradBlock& block, int64_t first, int64_t end, const Epilogue& epilogue,
+                     const Image& residual, std::uint16_t* unsound);
 void max_pool(const RowResampling<Span>& row);
 void average_pool(const RowResampling<Span>& row);
 void resize(const RowResampling<Blend>& row);

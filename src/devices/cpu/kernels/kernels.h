@@ -112,8 +112,9 @@ struct Depthwise {
   Image in, out, residual;
   Slide y, x;
   int64_t channels;
-  int64_t first_row, end_row, width;  ///< of the output
-  const float* weights;               ///< [y.kernel][x.kernel][channels]
+  int64_t first_channel, end_channel;  ///< at least a vector of them, or all
+  int64_t first_row, end_row, width;   ///< of the output
+  const float* weights;                ///< [y.kernel][x.kernel][channels]
   const Epilogue* epilogue;
 };
 
@@ -212,7 +213,11 @@ struct Kernels {
   void (*narrow_gemm)(const Gemm&);
   void (*depthwise)(const Depthwise&);
   void (*winograd_input)(const WinogradBlock&, int64_t top_pad, int64_t left_pad);
-  void (*winograd_output)(const WinogradBlock&, const Epilogue&, const Image& residual);
+  /// Writes the channels from `first` to `end`, at least a vector of them. For each tile, bit `y * size + x` of
+  /// `unsound` says that this pixel's sums are not finite, or are lost in the rounding errors of far larger ones beside
+  /// them.
+  void (*winograd_output)(const WinogradBlock&, int64_t first, int64_t end, const Epilogue&, const Image& residual,
+                          std::uint16_t* unsound);
   void (*max_pool)(const RowResampling<Span>&);
   void (*average_pool)(const RowResampling<Span>&);
   void (*resize)(const RowResampling<Blend>&);

@@ -40,7 +40,8 @@ SAMPAN_TILE void narrow_rows(const Gemm& g) {
   const float* b[Cols];
   unroll<Cols>([&](int c) { b[c] = static_cast<const float*>(g.b) + min(c, g.columns - 1) * g.segment_count * depth; });
   Quad bias{};
-  if (epilogue.bias != nullptr) unroll<4>([&](int i) { bias[i] = static_cast<const float*>(epilogue.bias)[i % Cols]; });
+  if (epilogue.bias != nullptr)
+    unroll<4>([&](int i) { bias[i] = static_cast<const float*>(epilogue.bias)[g.first_column + i % Cols]; });
 
   RowCursor<float> cursor{static_cast<const float*>(g.a), static_cast<const float*>(g.a), g.line};
   for (int64_t row = 0; row < g.rows; row += rows) {
@@ -76,7 +77,7 @@ SAMPAN_TILE void narrow_rows(const Gemm& g) {
     write_rows(spilled, lanes);
     const float* residual =
         g.c.residual != nullptr ? static_cast<const float*>(g.c.residual) + row * g.c.residual_step : nullptr;
-    finish_spilled(Spilled<float>{spilled, count, lanes, g.columns}, epilogue, 0,
+    finish_spilled(Spilled<float>{spilled, count, lanes, g.columns}, epilogue, g.first_column,
                    {out, g.c.step, residual, g.c.residual_step}, DType::float32);
   }
 }

@@ -118,8 +118,49 @@ void transform_input(const WinogradBlock& block, int64_t top_pad, int64_t left_p
   }
 }
 
+/// The sums of squares, over the channels, of a tile's results and of what cancels in them. Every pixel's rounding
+/// error is in proportion to the total, where a direct sum's would be in proportion to the pixel's own share.
 template <int Size>
-SAMPAN_TILE void transform_output(const WinogradBlock& block, const Epilogue& epilogue, const Image& residual) {
+struct Energies {
+  /// A pixel this far below the total has lost four or five bits more than in a tile of even magnitude.
+  static constexpr float least_share = 0x1p-13F;
+
+  /// One row and one column of points see every input that several results depend on, even under weights of zero.
+  SAMPAN_INLINE void add_points(const float* in, int64_t point_step) {
+    constexpr int points = Size + 2;
+    const auto add = [&](int i, int point) SAMPAN_INLINE_LAMBDA {
+      const Floats m = load(in + point * point_step);
+      // The point at infinity is larger than the others by its nature.
+      cancelling[i % 2] = fma(i + 1 < points ? m : m * (1.0F / 16), m, cancelling[i % 2]);
+    };
+    unroll<points>([&](int i) SAMPAN_INLINE_LAMBDA {
+      add(i, points + i);
+      if (i != 1) add(i, i * points + 1);
+    });
+  }
+
+  SAMPAN_INLINE std::uint16_t unsound_pixels() const {
+    Floats all = cancelling[0] + cancelling[1];
+    Floats weakest = pixels[0];
+    unroll<Size * Size>([&](int i) {
+      all += pixels[i];
+      weakest = at_most(weakest, pixels[i]);
+    });
+    const float least = sum_lanes(all)[0] * least_share;
+    const auto is_sound = [&](Floats pixel) { return least < __builtin_inff() && sum_lanes(pixel)[0] >= least; };
+    if (is_sound(weakest)) return 0;
+    std::uint16_t unsound = 0;
+    for (int i = 0; i < Size * Size; ++i) unsound |= is_sound(pixels[i]) ? 0 : 1 << i;
+    return unsound;
+  }
+
+  Floats pixels[Size * Size];
+  Floats cancelling[2];
+};
+
+template <int Size>
+SAMPAN_TILE void transform_output(const WinogradBlock& block, int64_t first, int64_t end, const Epilogue& epilogue,
+                                  const Image& residual, std::uint16_t* unsound) {
   constexpr int points = Size + 2;
   const int64_t point_step = block.point_step;
   const int64_t channels = block.channels;
@@ -136,8 +177,11 @@ SAMPAN_TILE void transform_output(const WinogradBlock& block, const Epilogue& ep
       out[y] = row_of(block.image, top + y) + left * block.image.pixel_step;
       added[y] = residual.data != nullptr ? row_of(residual, top + y) + left * residual.pixel_step : nullptr;
     }
-    for (int64_t next = 0; next < channels; next += lanes) {
-      const int64_t c = min(next, channels - lanes);
+    Energies<Size> energies;
+    unroll<Size * Size>([&](int pixel) { energies.pixels[pixel] = Floats{}; });
+    energies.cancelling[0] = energies.cancelling[1] = Floats{};
+    for (int64_t next = first; next < end; next += lanes) {
+      const int64_t c = min(next, end - lanes);
       const float* in = block.points + i * channels + c;
       Floats down[Size][points];
 #pragma GCC unroll 1
@@ -147,11 +191,17 @@ SAMPAN_TILE void transform_output(const WinogradBlock& block, const Epilogue& ep
         from_points(m);
         unroll<Size>([&](int y) { down[y][x] = m[y]; });
       }
+      energies.add_points(in, point_step);
       const Floats bias = bias_of(epilogue, c);
-      for (int64_t y = first_row; y < end_row; ++y) {
+#pragma GCC unroll 1
+      for (int64_t y = 0; y < Size; ++y) {
         Floats m[points];
         unroll<points>([&](int x) { m[x] = down[y][x]; });
         from_points(m);
+        // The rows outside the band count too, or its bounds would decide which pixels are sound.
+        Floats* energy = energies.pixels + y * Size;
+        unroll<Size>([&](int x) { energy[x] = fma(m[x], m[x], energy[x]); });
+        if (y < first_row || y >= end_row) continue;
         Floats sums[Size][1];
         unroll<Size>([&](int x) { sums[x][0] = m[x] + bias; });
         const Destination to{out[y] + c, block.image.pixel_step, added[y] != nullptr ? added[y] + c : nullptr,
@@ -160,6 +210,7 @@ SAMPAN_TILE void transform_output(const WinogradBlock& block, const Epilogue& ep
                                   : spill_and_finish<float>(sums, pixels, lanes, epilogue, c, to, DType::float32);
       }
     }
+    unsound[i] = energies.unsound_pixels();
   }
 }
 
@@ -171,10 +222,11 @@ void winograd_input(const WinogradBlock& block, int64_t top_pad, int64_t left_pa
                      : transform_input<4>)(block, top_pad, left_pad);
 }
 
-void winograd_output(const WinogradBlock& block, const Epilogue& epilogue, const Image& residual) {
+void winograd_output(const WinogradBlock& block, int64_t first, int64_t end, const Epilogue& epilogue,
+                     const Image& residual, std::uint16_t* unsound) {
   (block.size == 2   ? transform_output<2>
    : block.size == 3 ? transform_output<3>
-                     : transform_output<4>)(block, epilogue, residual);
+                     : transform_output<4>)(block, first, end, epilogue, residual, unsound);
 }
 
 }  // namespace sampan::cpu::SAMPAN_ISA

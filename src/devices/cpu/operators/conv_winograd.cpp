@@ -3,6 +3,9 @@
 // multiplications and four times the weights; 2x2 tiles need 4/9 and 16/9. A larger kernel is cut into 3x3 pieces. With
 // 3x3 tiles each piece reads the tile next to that of its neighbour, so one GEMM sums over all the pieces. A dilated
 // kernel is a dense one on each of the lattices that take every few pixels.
+//
+// The transforms mix a whole tile, so one NaN or huge number would spoil results that do not depend on it. The output
+// transform finds those pixels, and they are computed again from the plain weights.
 #include <algorithm>
 
 #include "base/os/memory.h"
@@ -23,6 +26,9 @@ constexpr int64_t most_dilation = 4;
 constexpr double least_saving = 1.8;
 /// Blocks of tiles are multiples of this, which the heights of the register tiles divide.
 constexpr int64_t block_unit = 12;
+constexpr int64_t most_block_tiles = 5 * block_unit;
+/// Each slice transforms the input again, and is judged sound or not by itself.
+constexpr int64_t least_slice_channels = 48;
 
 using Coefficients = std::array<double, 3>;
 constexpr std::array<Coefficients, 4> small_points{{{1, 0, 0}, {.5, .5, .5}, {.5, -.5, .5}, {0, 0, 1}}};
@@ -64,6 +70,8 @@ class WinogradConvolver final : public Convolver {
               : inputs_ * outputs_ <= most_filters_for_large_tiles ? 4
                                                                    : 2),
         panels_(choose_tile(kernels, DType::float32, outputs_), pieces() * inputs_),
+        slice_channels_(slice_width(outputs_, panels_.tile->columns, least_slice_channels)),
+        plain_weights_(spec.weights),
         point_bytes_(ceil_div(outputs_, panels_.tile->columns) * panels_.bytes),
         weights_(allocate_pages(points() * point_bytes_)) {
     for (int64_t first = 0; first < outputs_; first += panels_.tile->columns) transform_panel(spec.weights, first);
@@ -75,7 +83,7 @@ class WinogradConvolver final : public Convolver {
     if (views.residual) bound.residual = ImageSteps(*views.residual);
     // A block should be large enough that reading the weights again costs less than its own points do.
     bound.block = std::clamp(round_up(pieces() * inputs_ * outputs_ / (2 * (inputs_ + outputs_)), block_unit),
-                             block_unit, 5 * block_unit);
+                             block_unit, most_block_tiles);
     const int64_t per_row = ceil_div(bound.width, size_ * bound.x.dilation);
     bound.block_width = std::min(even_share(per_row, bound.block), per_row);
     const int64_t input_tiles =
@@ -89,7 +97,8 @@ class WinogradConvolver final : public Convolver {
     task.granule = task.alignment * granule_for(bound.block, per_row);
     task.weight_bytes = points() * point_bytes_;
     task.cycles *= size_ == 4 ? 0.35 : 0.55;
-    task.scratch_bytes = points() * (bound.in_step + bound.out_step) * int64_t{sizeof(float)};
+    task.slices = ceil_div(outputs_, slice_channels_);
+    task.scratch_bytes = (points() * (bound.in_step + bound.out_step) + size_ * depth()) * int64_t{sizeof(float)};
     task.run = [this, bound](const Part& part) { run(part, bound); };
     binder.add(std::move(task));
   }
@@ -111,11 +120,13 @@ class WinogradConvolver final : public Convolver {
     Slide y, x;
     Range rows;
     int64_t width;
+    Range channels;
     float* scratch;
   };
 
   int64_t points() const { return (size_ + 2) * (size_ + 2); }
   int64_t pieces() const { return down_ * across_; }
+  int64_t depth() const { return inputs_ * weight_shape_[2] * weight_shape_[3]; }
 
   /// An odd number of cache lines, so that a tile's points fall into different cache sets.
   static int64_t point_step(int64_t floats) {
@@ -179,6 +190,7 @@ class WinogradConvolver final : public Convolver {
                               horizontal,
                               rows,
                               ceil_div(bound.width - x, across),
+                              channels_in(part.slices, slice_channels_, outputs_),
                               reinterpret_cast<float*>(part.scratch)};
         pieces() == 1 ? run_in_order(lattice, bound) : run_in_rectangles(lattice, bound);
       }
@@ -233,19 +245,75 @@ class WinogradConvolver final : public Convolver {
                             lattice.y.pad, lattice.x.pad - left);
     const Epilogue plain;
     gemm.rows = out_tiles.size();
-    gemm.columns = outputs_;
+    const Range channels = lattice.channels;
+    gemm.columns = channels.size();
     gemm.depth = gemm.a_step = inputs_;
-    gemm.b_continues = true;
+    gemm.b_continues = channels.size() == outputs_;
     gemm.epilogue = &plain;
     for (int64_t point = 0; point < points(); ++point) {
       gemm.a = in_points + point * bound.in_step;
-      gemm.c = {out_points + point * bound.out_step, outputs_};
-      panels_.describe(gemm, weights_.get() + point * point_bytes_);
+      gemm.c = {out_points + point * bound.out_step + channels.begin, outputs_};
+      panels_.describe(gemm,
+                       weights_.get() + point * point_bytes_ + channels.begin / panels_.tile->columns * panels_.bytes);
       panels_.tile->gemm(gemm);
     }
-    kernels_.winograd_output({size_, from_left(lattice.out), lattice.rows.begin, lattice.rows.end, lattice.width - left,
-                              outputs_, columns.size(), out_tiles.begin, out_tiles.size(), out_points, bound.out_step},
-                             *epilogue_.get(), bound.residual ? from_left(lattice.residual) : Image{});
+    for (int64_t first = channels.begin; first < channels.end; first += slice_channels_) {
+      const Range slice{first, std::min(first + slice_channels_, channels.end)};
+      std::array<std::uint16_t, most_block_tiles> unsound;
+      kernels_.winograd_output(
+          {size_, from_left(lattice.out), lattice.rows.begin, lattice.rows.end, lattice.width - left, outputs_,
+           columns.size(), out_tiles.begin, out_tiles.size(), out_points, bound.out_step},
+          slice.begin, slice.end, *epilogue_.get(), bound.residual ? from_left(lattice.residual) : Image{},
+          unsound.data());
+      for (int64_t tile = out_tiles.begin; tile < out_tiles.end; ++tile) {
+        if (const unsigned pixels = unsound[tile - out_tiles.begin]; pixels != 0)
+          redo_tile(lattice, tile / columns.size() * size_, left + tile % columns.size() * size_, pixels, slice,
+                    out_points + points() * bound.out_step);
+      }
+    }
+  }
+
+  /// In each row of a tile, computes the pixels from the first unsound one to the last directly.
+  void redo_tile(const Lattice& lattice, int64_t top, int64_t left, unsigned pixels, Range channels,
+                 float* patches) const {
+    constexpr int64_t narrow_columns = 4;
+    const unsigned inside = (1U << std::min(size_, lattice.width - left)) - 1;
+    for (int64_t y = top; y < lattice.rows.end && pixels != 0; ++y, pixels >>= size_) {
+      const unsigned row = pixels & inside;
+      if (row == 0 || y < lattice.rows.begin) continue;
+      const Range run{left + std::countr_zero(row), left + std::bit_width(row)};
+      for (int64_t x = run.begin; x < run.end; ++x) gather(lattice, y, x, patches + (x - run.begin) * depth());
+      const Destination to{pixel_at(lattice.out, y, run.begin), lattice.out.pixel_step,
+                           lattice.residual.data != nullptr ? pixel_at(lattice.residual, y, run.begin) : nullptr,
+                           lattice.residual.pixel_step};
+      for (int64_t first = channels.begin; first < channels.end; first += narrow_columns) {
+        Gemm gemm{.rows = run.size(),
+                  .depth = depth(),
+                  .a = patches,
+                  .a_step = depth(),
+                  .b = &plain_weights_.values<float>()[first * depth()],
+                  .c = to,
+                  .epilogue = epilogue_.get()};
+        select_columns(gemm, {first, std::min(first + narrow_columns, channels.end)});
+        kernels_.narrow_gemm(gemm);
+      }
+    }
+  }
+
+  static float* pixel_at(const Image& image, int64_t y, int64_t x) {
+    return image.data + y % image.ring * image.row_step + x * image.pixel_step;
+  }
+
+  /// The inputs of one result, in the order of the plain weights.
+  void gather(const Lattice& lattice, int64_t y, int64_t x, float* patch) const {
+    const int64_t taps = lattice.y.kernel * lattice.x.kernel;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const int64_t row = y - lattice.y.pad + tap / lattice.x.kernel;
+      const int64_t column = x - lattice.x.pad + tap % lattice.x.kernel;
+      const bool is_inside = row >= 0 && row < lattice.y.size && column >= 0 && column < lattice.x.size;
+      const float* pixel = is_inside ? pixel_at(lattice.in, row, column) : nullptr;
+      for (int64_t c = 0; c < inputs_; ++c) patch[c * taps + tap] = is_inside ? pixel[c] : 0;
+    }
   }
 
   const Kernels& kernels_;
@@ -253,6 +321,8 @@ class WinogradConvolver final : public Convolver {
   int64_t down_, across_;  ///< how many pieces the kernel has
   int64_t size_;           ///< of an output tile
   Panels panels_;
+  int64_t slice_channels_;
+  Tensor plain_weights_;
   int64_t point_bytes_;
   std::shared_ptr<std::byte> weights_;
 };
@@ -262,7 +332,7 @@ class WinogradConvolver final : public Convolver {
 bool suits_winograd(const ConvSpec& spec) {
   const Shape& shape = spec.weights.shape();
   const auto is_near = [](const ir::WindowAxis& axis) { return axis.stride == 1 && axis.dilation <= most_dilation; };
-  if (spec.conv.groups != 1 || !std::ranges::all_of(spec.conv.window.axes, is_near) ||
+  if (spec.needs_exact_sums || spec.conv.groups != 1 || !std::ranges::all_of(spec.conv.window.axes, is_near) ||
       std::min(shape[0], shape[1]) < least_channels)
     return false;
   const int64_t pieces = pieces_along(shape, 0) * pieces_along(shape, 1);

@@ -1,4 +1,5 @@
 // The operator for convolution.
+#include "devices/cpu/lowering/exact_sums.h"
 #include "devices/cpu/operators/bfloat16.h"
 #include "devices/cpu/operators/convolver.h"
 #include "devices/cpu/operators/layout.h"
@@ -13,8 +14,9 @@ bool accepts_conv(const ir::Node& node) {
 
 Operator make_conv(const ir::Node& node, const Target& target) {
   const Fused steps = steps_with_bias(node);
-  const auto convolver = make_convolver(
-      {*steps.head.as<ir::Conv>(), node.operand(1).tensor(), steps, bfloat16_tile(node, target)}, target);
+  const auto convolver = make_convolver({*steps.head.as<ir::Conv>(), node.operand(1).tensor(), steps,
+                                         bfloat16_tile(node, target), needs_exact_sums(node)},
+                                        target);
   if (auto unpack = convolver->unpacker()) hand_over(node.operand(1), std::move(unpack));
   return [convolver, has_residual = steps.residual != Fused::Residual::none](Binder& binder) {
     ConvViews views{binder.operand(0), binder.result(channels_last()), std::nullopt};

@@ -9,6 +9,13 @@ Slide slide_along(size_t axis, const ir::Window& window, const Shape& input, con
   return {input[axis + 2], weights[axis + 2], resolved.stride, resolved.dilation, resolved.pad_before};
 }
 
+int64_t slice_width(int64_t channels, int64_t unit, int64_t least) {
+  constexpr int64_t widest_vector = 16;
+  int64_t width = round_up(least, unit);
+  while (width < channels && channels % width != 0 && channels % width < widest_vector) width += unit;
+  return width;
+}
+
 bool has_stored_weights(const ir::Node& node) {
   const auto is_stored = [](ir::Value value) { return value.is_constant() && value.type().count() != 0; };
   const size_t count = Fused::of(node).head_operands(node.operands().size());

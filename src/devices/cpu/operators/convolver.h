@@ -10,11 +10,15 @@ namespace sampan::cpu {
 /// How a kernel slides along spatial axis 0 or 1.
 Slide slide_along(size_t axis, const ir::Window& window, const Shape& input, const Shape& weights);
 
+/// The least multiple of `unit`, from `least` on, that cuts channels into slices whose last one holds any vector.
+int64_t slice_width(int64_t channels, int64_t unit, int64_t least);
+
 struct ConvSpec {
   ir::Conv conv;
   Tensor weights;  ///< [M, C / groups, height, width]
   Fused steps;     ///< the bias among them
   const Tile* bfloat16_tile = nullptr;
+  bool needs_exact_sums = false;  ///< see lowering/exact_sums.h
 };
 
 struct ConvViews {

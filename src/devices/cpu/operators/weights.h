@@ -50,6 +50,11 @@ class PackedMatrix {
   std::shared_ptr<std::byte> data_;
 };
 
+/// The channels in some slices or panels, each of which but the last is `width` wide.
+inline Range channels_in(Range slices, int64_t width, int64_t channels) {
+  return {slices.begin * width, std::min(slices.end * width, channels)};
+}
+
 /// Narrows `gemm` to the columns in `range`, leaving B alone.
 inline void select_columns(Gemm& gemm, Range range) {
   const int64_t offset = range.begin * static_cast<int64_t>(size_of(gemm.result));

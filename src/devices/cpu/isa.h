@@ -23,6 +23,12 @@ struct Isa {
 /// The instruction sets that this CPU can run, the best one last.
 const std::vector<Isa>& runnable_isas();
 
+/// Whether the function has a vector kernel. Every instruction set has the same ones.
+inline bool has_kernel(ir::UnaryFunction function) { return runnable_isas()[0].kernels->unary({function}, {}); }
+inline bool has_kernel(ir::BinaryFunction function) {
+  return runnable_isas()[0].kernels->binary(function, DType::float32, {}, {}, {});
+}
+
 /// The best of them that SAMPAN_MAX_ISA allows. Throws DeviceError if that names none of this architecture.
 Isa selected_isa();
 

@@ -6,7 +6,7 @@ namespace {
 
 /// This one may work in place, which the general epilogue relies on.
 template <class Function>
-SAMPAN_TILE void map_rows(const Rows& rows, Function function) {
+SAMPAN_TILE bool map_rows(const Rows& rows, Function function) {
   for (int64_t r = 0; r < rows.count; ++r) {
     const float* in = rows.in + r * rows.in_step;
     float* out = rows.out + r * rows.out_step;
@@ -19,10 +19,11 @@ SAMPAN_TILE void map_rows(const Rows& rows, Function function) {
       store_first(out + done + i, function(load_first(in + done + i, count)), count);
     });
   }
+  return true;
 }
 
 template <class T, class Function>
-void combine_rows(Matrix x, Matrix y, Plane plane, Function function) {
+bool combine_rows(Matrix x, Matrix y, Plane plane, Function function) {
   for (int64_t r = 0; r < plane.rows; ++r) {
     const T* a = static_cast<const T*>(x.data) + r * x.row_step;
     const T* b = static_cast<const T*>(y.data) + r * y.row_step;
@@ -42,10 +43,11 @@ void combine_rows(Matrix x, Matrix y, Plane plane, Function function) {
       y.column_step != 0 ? sweep(fixed(a), running(b)) : sweep(fixed(a), fixed(b));
     }
   }
+  return true;
 }
 
 template <class T>
-void combine(ir::BinaryFunction function, Matrix x, Matrix y, Plane out) {
+bool combine(ir::BinaryFunction function, Matrix x, Matrix y, Plane out) {
   using F = ir::BinaryFunction;
   using V = Vector<T>;
   switch (function) {
@@ -55,13 +57,13 @@ void combine(ir::BinaryFunction function, Matrix x, Matrix y, Plane out) {
     case F::divide: return combine_rows<T>(x, y, out, [](V a, V b) { return a / b; });
     case F::maximum: return combine_rows<T>(x, y, out, [](V a, V b) { return maximum(a, b); });
     case F::minimum: return combine_rows<T>(x, y, out, [](V a, V b) { return minimum(a, b); });
-    default: __builtin_trap();
+    default: return false;
   }
 }
 
 }  // namespace
 
-void unary(const Activation& activation, const Rows& rows) {
+bool unary(const Activation& activation, const Rows& rows) {
   using F = ir::UnaryFunction;
   const Floats a = splat(activation.a);
   const Floats b = splat(activation.b);
@@ -84,12 +86,12 @@ void unary(const Activation& activation, const Rows& rows) {
     case F::silu: return map_rows(rows, [](auto x) { return times_sigmoid(x, x); });
     case F::sqrt: return map_rows(rows, [](Floats x) { return sqrt(x); });
     case F::tanh: return map_rows(rows, [](auto x) { return tanh(x); });
-    default: __builtin_trap();
+    default: return false;
   }
 }
 
-void binary(ir::BinaryFunction function, DType dtype, Matrix x, Matrix y, Plane out) {
-  dtype == DType::float32 ? combine<float>(function, x, y, out) : combine<double>(function, x, y, out);
+bool binary(ir::BinaryFunction function, DType dtype, Matrix x, Matrix y, Plane out) {
+  return dtype == DType::float32 ? combine<float>(function, x, y, out) : combine<double>(function, x, y, out);
 }
 
 }  // namespace sampan::cpu::SAMPAN_ISA

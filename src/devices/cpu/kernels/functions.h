@@ -1,4 +1,4 @@
-// The kernels of one instruction set; kernels.h has their contracts.
+// The kernels of one instruction set; list.h has their contracts.
 #pragma once
 
 #include "devices/cpu/kernels/kernels.h"
@@ -6,28 +6,8 @@
 
 namespace sampan::cpu::SAMPAN_ISA {
 
-void matrix_vector(DType dtype, int64_t rows, int64_t depth, Matrix matrix, const void* vector, double alpha, void* out,
-                   int64_t out_step);
-void narrow_gemm(const Gemm& gemm);
-void depthwise(const Depthwise& problem);
-void winograd_input(const WinogradBlock& block, int64_t top_pad, int64_t left_pad);
-void winograd_output(const WinogradBlock& block, int64_t first, int64_t end, const Epilogue& epilogue,
-                     const Image& residual, std::uint16_t* unsound);
-void max_pool(const RowResampling<Span>& row);
-void average_pool(const RowResampling<Span>& row);
-void resize(const RowResampling<Blend>& row);
-void mix(const Mixing& mixing);
-void lstm_step(const CellStep& step);
-void gru_step(const CellStep& step);
-void unary(const Activation& activation, const Rows& rows);
-void binary(ir::BinaryFunction function, DType dtype, Matrix x, Matrix y, Plane out);
-void copy(int64_t element_size, Matrix from, Plane out);
-void convert(DType from_dtype, DType to_dtype, Matrix from, Plane out);
-void softmax(const Rows& rows);
-void track_peaks(const Rows& rows, int64_t first_column, Peak* peaks);
-void layer_norm(const Rows& rows, const float* gain, const float* bias, float epsilon);
-void reduce_along_rows(ir::Reduction reduction, const Rows& rows, float factor);
-void reduce_across_rows(ir::Reduction reduction, const Rows& rows, float factor);
+#define SAMPAN_KERNEL(Result, name, ...) Result name(__VA_ARGS__);
+#include "devices/cpu/kernels/list.h"
 
 /// `Tile::pack` for panels of `width` columns.
 void pack_panels(int64_t width, Matrix from, DType dtype, int64_t depth, int64_t columns, void* to);

@@ -206,58 +206,8 @@ struct Kernels {
   const Tile* tiles;
   int tile_count;
 
-  /// out[i * out_step] = alpha * (row i of `matrix`) . `vector`, for float32 or float64 and contiguous rows.
-  void (*matrix_vector)(DType, int64_t rows, int64_t depth, Matrix matrix, const void* vector, double alpha, void* out,
-                        int64_t out_step);
-  /// A float32 Gemm of up to four columns, vectorised along the depth. B holds one column after another, with no gaps.
-  void (*narrow_gemm)(const Gemm&);
-  void (*depthwise)(const Depthwise&);
-  void (*winograd_input)(const WinogradBlock&, int64_t top_pad, int64_t left_pad);
-  /// Writes the channels from `first` to `end`, at least a vector of them. For each tile, bit `y * size + x` of
-  /// `unsound` says that this pixel's sums are not finite, or are lost in the rounding errors of far larger ones beside
-  /// them.
-  void (*winograd_output)(const WinogradBlock&, int64_t first, int64_t end, const Epilogue&, const Image& residual,
-                          std::uint16_t* unsound);
-  void (*max_pool)(const RowResampling<Span>&);
-  void (*average_pool)(const RowResampling<Span>&);
-  void (*resize)(const RowResampling<Blend>&);
-  void (*mix)(const Mixing&);
-  void (*lstm_step)(const CellStep&);
-  void (*gru_step)(const CellStep&);
-
-  /// For the functions that `has_kernel` names.
-  void (*unary)(const Activation&, const Rows&);
-  /// float32 or float64. The operands' column steps are 0 or 1. It may work in place.
-  void (*binary)(ir::BinaryFunction, DType, Matrix x, Matrix y, Plane out);
-  /// For elements of 1, 2, 4 or 8 bytes.
-  void (*copy)(int64_t element_size, Matrix from, Plane out);
-  /// Between float32 and bfloat16, and from 8-bit integers to int16. The column step is 1.
-  void (*convert)(DType from_dtype, DType to_dtype, Matrix from, Plane out);
-
-  /// It may work in place.
-  void (*softmax)(const Rows&);
-  /// Takes further logits into the peak of each row. `Rows::out` is not used.
-  void (*track_peaks)(const Rows&, int64_t first_column, Peak*);
-  void (*layer_norm)(const Rows&, const float* gain, const float* bias, float epsilon);
-  /// Reduces each row to one number, then multiplies by `factor`. A mean is a sum here.
-  void (*reduce_along_rows)(ir::Reduction, const Rows&, float factor);
-  /// The same for each column; the results are contiguous.
-  void (*reduce_across_rows)(ir::Reduction, const Rows&, float factor);
+#define SAMPAN_KERNEL(Result, name, ...) Result (*name)(__VA_ARGS__);  // NOLINT(bugprone-macro-parentheses): a name
+#include "devices/cpu/kernels/list.h"
 };
-
-constexpr bool has_kernel(ir::UnaryFunction function) {
-  using F = ir::UnaryFunction;
-  return function == F::abs || function == F::clip || function == F::erf || function == F::exp || function == F::gelu ||
-         function == F::gelu_tanh || function == F::hard_sigmoid || function == F::hard_swish ||
-         function == F::leaky_relu || function == F::negative || function == F::reciprocal || function == F::relu ||
-         function == F::rsqrt || function == F::sigmoid || function == F::silu || function == F::sqrt ||
-         function == F::tanh || function == F::log;
-}
-
-constexpr bool has_kernel(ir::BinaryFunction function) {
-  using F = ir::BinaryFunction;
-  return function == F::add || function == F::subtract || function == F::multiply || function == F::divide ||
-         function == F::maximum || function == F::minimum;
-}
 
 }  // namespace sampan::cpu

@@ -30,26 +30,8 @@ constinit const Kernels kernels = {
     .lanes = lanes,
     .tiles = tiles,
     .tile_count = sizeof tiles / sizeof tiles[0],
-    .matrix_vector = matrix_vector,
-    .narrow_gemm = narrow_gemm,
-    .depthwise = depthwise,
-    .winograd_input = winograd_input,
-    .winograd_output = winograd_output,
-    .max_pool = max_pool,
-    .average_pool = average_pool,
-    .resize = resize,
-    .mix = mix,
-    .lstm_step = lstm_step,
-    .gru_step = gru_step,
-    .unary = unary,
-    .binary = binary,
-    .copy = copy,
-    .convert = convert,
-    .softmax = softmax,
-    .track_peaks = track_peaks,
-    .layer_norm = layer_norm,
-    .reduce_along_rows = reduce_along_rows,
-    .reduce_across_rows = reduce_across_rows,
+#define SAMPAN_KERNEL(Result, name, ...) .name = (name),
+#include "devices/cpu/kernels/list.h"
 };
 
 }  // namespace sampan::cpu::SAMPAN_ISA

@@ -1,6 +1,5 @@
 #include "devices/cpu/lowering/lowering.h"
 
-#include "devices/cpu/kernels/kernels.h"
 #include "devices/cpu/lowering/fused.h"
 #include "devices/cpu/lowering/ports.h"
 #include "devices/cpu/operators/attention.h"

@@ -29,7 +29,7 @@ struct Levels {
 struct Action {
   enum class Kind : uint8_t {
     affine,      ///< x * gains[column] + shifts[column]
-    activation,  ///< one that `has_kernel` names
+    activation,  ///< one that `Kernels::unary` has
     snap,        ///< (levels(x) - coding.zero) * scale
     add_floats,  ///< adds the residual
     add_bytes,   ///< adds the decoded residual times `scale`
@@ -53,7 +53,7 @@ struct ByteEpilogue {
   const Action* actions = nullptr;
   int64_t action_count = 0;
   Levels levels = {};
-  void (*unary)(const Activation&, const Rows&) = nullptr;  ///< for the activations that are too long to inline
+  bool (*unary)(const Activation&, const Rows&) = nullptr;  ///< for the activations that are too long to inline
 };
 
 /// For each row, where column 0 of its result and of its residual lies. Of rows that share a result, the last wins.

@@ -3,7 +3,7 @@ option(SAMPAN_EMULATE_AVX512 "For tests: build the AVX-512 and VNNI kernels thro
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS src/devices/cpu/kernels/*.cpp)
 # Those for 8-bit integers have tables of their own, for the sets whose names start with integer_.
-set(integer_sources src/devices/cpu/kernels/integer/table.cpp)
+file(GLOB integer_sources CONFIGURE_DEPENDS src/devices/cpu/kernels/integer/*.cpp)
 
 function(sampan_kernels isa)
   if(isa MATCHES "^integer_")
@@ -12,6 +12,9 @@ function(sampan_kernels isa)
   add_library(sampan_${isa} OBJECT ${kernel_sources})
   sampan_target(sampan_${isa})
   target_compile_definitions(sampan_${isa} PRIVATE SAMPAN_ISA=${isa})
+  if(isa MATCHES "^integer_([a-z0-9]+)")
+    target_compile_definitions(sampan_${isa} PRIVATE SAMPAN_FLOAT_ISA=${CMAKE_MATCH_1})  # for the general epilogue
+  endif()
   # Optimised in every build type: tiles only stay in registers, and library helpers out of the object, when inlined.
   target_compile_options(sampan_${isa} PRIVATE -O2 -fno-exceptions -Wno-psabi ${ARGN})
   # The sets share their source, so only one is sanitized, which compiles far sooner.

@@ -54,8 +54,10 @@ struct BFloat16Pairs {
   static constexpr bool has_own_loop = true;
 
   template <int Cols, int Rows, int Vectors>
-  SAMPAN_INLINE static void multiply(Floats (&sums)[Rows][Vectors], const Pass& pass, const float* const (&a)[Rows],
-                                     const B* b, const int64_t (&offsets)[Vectors], const char*& upcoming) {
+  SAMPAN_INLINE static void multiply(Floats (&sums)[Rows][Vectors], const float* start, const Pass& pass,
+                                     const float* const (&a)[Rows], const B* b, const int64_t (&offsets)[Vectors],
+                                     const char*& upcoming) {
+    start_at(start, sums, offsets);
     const int64_t panel_step = pass.gemm.panel_step;
     for (const int64_t* segment = pass.segments; segment != pass.segments_end; ++segment) {
       const int64_t end = *segment + pass.gemm.depth;

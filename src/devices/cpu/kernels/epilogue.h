@@ -6,13 +6,6 @@
 
 namespace sampan::cpu::SAMPAN_ISA {
 
-/// A tile that has left its registers: `rows` rows of `width` sums, of which the first `columns` count.
-template <class Sum>
-struct Spilled {
-  Sum* sums;
-  int64_t rows, width, columns;
-};
-
 // The general epilogue, for short tiles, long activations and other result types. The sums already hold alpha and the
 // bias, except integer ones. `column` indexes the epilogue's arrays.
 void finish_spilled(const Spilled<float>& tile, const Epilogue& epilogue, int64_t column, const Destination& to,
@@ -36,17 +29,25 @@ SAMPAN_INLINE bool fits_registers(const Epilogue& epilogue) {
   return !epilogue.has_activation || function == F::relu || function == F::clip || function == F::hard_swish;
 }
 
+SAMPAN_INLINE bool is_gelu(const Epilogue& epilogue) {
+  using F = ir::UnaryFunction;
+  return epilogue.has_activation &&
+         (epilogue.activation.function == F::gelu || epilogue.activation.function == F::gelu_tanh);
+}
+
 template <int Rows, int Cols, class V, class Body>
 SAMPAN_INLINE void for_each_sum(V (&sums)[Rows][Cols], Body body) {
   unroll<Rows * Cols>([&](int i) SAMPAN_INLINE_LAMBDA { body(sums[i / Cols][i % Cols], i / Cols, i % Cols); });
 }
 
-template <int Rows, int Cols>
+template <bool HasRoughGelu, int Rows, int Cols>
 SAMPAN_INLINE void activate_in_registers(Floats (&sums)[Rows][Cols], const Epilogue& epilogue, int64_t column,
                                          const int64_t (&offsets)[Cols]) {
   using F = ir::UnaryFunction;
   const Activation& activation = epilogue.activation;
-  if (epilogue.has_activation) {
+  if (HasRoughGelu && is_gelu(epilogue)) {
+    for_each_sum(sums, [&](Floats& x, int, int) { x = rough_gelu(x); });
+  } else if (epilogue.has_activation) {
     const Floats a = splat(activation.a);
     const Floats b = splat(activation.b);
     if (activation.function == F::hard_swish) {
@@ -65,7 +66,7 @@ SAMPAN_INLINE void activate_in_registers(Floats (&sums)[Rows][Cols], const Epilo
 }
 
 /// Applies what follows the bias to a full tile, and stores it as T. `offsets` gives the first column of each vector.
-template <class T, int Rows, int Cols, class V>
+template <class T, bool HasRoughGelu = false, int Rows, int Cols, class V>
 SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Epilogue& epilogue, int64_t column,
                                        const Destination& to, const int64_t (&offsets)[Cols] = {}) {
   const auto add_residual = [&]() SAMPAN_INLINE_LAMBDA {
@@ -77,7 +78,7 @@ SAMPAN_INLINE void finish_in_registers(V (&sums)[Rows][Cols], const Epilogue& ep
   };
   if (to.residual != nullptr && !epilogue.residual_is_last) add_residual();
   if constexpr (std::is_same_v<T, float>) {
-    activate_in_registers(sums, epilogue, column, offsets);
+    activate_in_registers<HasRoughGelu>(sums, epilogue, column, offsets);
     if (to.residual != nullptr && epilogue.residual_is_last) add_residual();
   }
   T* out = static_cast<T*>(to.data);

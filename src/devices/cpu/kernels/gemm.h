@@ -28,6 +28,13 @@ using Float64 = Arithmetic<DType::float64, double>;
 using BFloat16 = Arithmetic<DType::bfloat16, float, std::uint16_t>;
 using Int8 = Arithmetic<DType::int8, int32_t>;
 
+/// An arithmetic may bring its own `multiply`, which starts the sums too.
+template <class Math>
+concept HasOwnLoop = requires { Math::has_own_loop; };
+/// One that rounds its operands to bytes has its grids after each panel, and can afford a rough gelu.
+template <class Math>
+concept IsRounded = requires { Math::is_rounded; };
+
 /// A Gemm and the block of B that is in use, with all that can be decided before the tiles run.
 struct Pass {
   const Gemm& gemm;
@@ -45,6 +52,12 @@ struct Pass {
   int64_t upcoming_step = 0;
   bool looks_ahead_in_a = false;
 };
+
+template <class Sum, class Sums, int Rows, int Vectors>
+SAMPAN_INLINE void start_at(const Sum* start, Sums (&sums)[Rows][Vectors], const int64_t (&offsets)[Vectors]) {
+  unroll<Vectors>([&](int c) { sums[0][c] = load(start + offsets[c]); });
+  for_each_sum(sums, [&](Sums& x, int, int c) { x = sums[0][c]; });
+}
 
 /// Adds the products of `Rows` rows of A and `Vectors` vectors of B, which come from panels `Cols` vectors wide.
 template <class Math, int Cols, int Rows, int Vectors>
@@ -104,11 +117,10 @@ SAMPAN_INLINE void gemm_tile(const Pass& pass, const typename Math::Sum* const (
 
   Sums sums[Rows][vectors];
   const auto* start = reinterpret_cast<const Sum*>(pass.bias + column * pass.bias_step);
-  unroll<vectors>([&](int c) { sums[0][c] = load(start + offsets[c]); });
-  for_each_sum(sums, [&](Sums& x, int, int c) { x = sums[0][c]; });
-  if constexpr (requires { Math::has_own_loop; }) {
-    Math::template multiply<Cols>(sums, pass, a, b, offsets, upcoming);
+  if constexpr (HasOwnLoop<Math>) {
+    Math::template multiply<Cols>(sums, start, pass, a, b, offsets, upcoming);
   } else {
+    start_at(start, sums, offsets);
     multiply<Math, Cols>(sums, pass, a, b, offsets, upcoming);
   }
 
@@ -121,7 +133,7 @@ SAMPAN_INLINE void gemm_tile(const Pass& pass, const typename Math::Sum* const (
   }
   if constexpr (std::is_floating_point_v<Sum>) {
     if (__builtin_expect(pass.ends_in_registers && columns >= Math::width, 1))
-      return finish_in_registers<Sum>(sums, epilogue, index, to, offsets);
+      return finish_in_registers<Sum, IsRounded<Math>>(sums, epilogue, index, to, offsets);
   }
   spill_and_finish<Sum>(sums, Rows, columns, epilogue, index, to, g.result, offsets);
 }
@@ -194,8 +206,8 @@ template <class Math, int Rows, int Cols, int Unrolled>
 SAMPAN_TILE void packed_block(const Pass& pass, RowCursor<float> cursor, const char* upcoming) {
   constexpr int64_t panel = int64_t{Cols} * lanes;
   const Gemm& g = pass.gemm;
-  const int64_t depth = g.depth;
-  const int64_t upcoming_step = min(Unrolled / 2 * pass.upcoming_step, 64);
+  [[maybe_unused]] const int64_t depth = g.depth;
+  [[maybe_unused]] const int64_t upcoming_step = min(Unrolled / 2 * pass.upcoming_step, 64);
   const int64_t columns = pass.end - pass.begin;
   const int64_t first_index = g.first_column + pass.begin;
   // A long activation works better on finished rows than on tiles.
@@ -219,33 +231,38 @@ SAMPAN_TILE void packed_block(const Pass& pass, RowCursor<float> cursor, const c
     const char* bias = pass.bias + pass.begin * pass.bias_step;
     for (int64_t column = 0; column != columns; column += panel, bias += bias_step) {
       Floats sums[Rows][Cols];
-      for_each_sum(sums, [&](Floats& x, int, int c) { x = load(reinterpret_cast<const float*>(bias) + offsets[c]); });
-      const auto step = [&](int64_t k) {
-        Floats weights[Cols];
-        unroll<Cols>([&](int c) { weights[c] = Math::load_b(b + offsets[c]); });
-        unroll<Rows>([&](int r) {
-          const Floats x = splat(a[r][k]);
-          unroll<Cols>([&](int c) { sums[r][c] = add_product(x, weights[c], sums[r][c]); });
-        });
-        b += panel;
-      };
-      const int64_t* segment = pass.segments;
-      do {
-        int64_t k = *segment;
-        if constexpr (Unrolled == 1) {
-          step(k);
-        } else {
-          const int64_t last = k + depth;
-          do {
-            __builtin_prefetch(upcoming, 0, 2);
-            upcoming = pinned(upcoming + upcoming_step);
-            unroll<Unrolled>([&](int i) { step(k + i); });
-            b = pinned(b);
-          } while ((k = pinned(k + Unrolled)) != last);
-        }
-      } while (++segment != pass.segments_end);
+      if constexpr (HasOwnLoop<Math>) {
+        Math::template multiply<Cols>(sums, reinterpret_cast<const float*>(bias), pass, a, b, offsets, upcoming);
+        b += g.panel_step;
+      } else {
+        for_each_sum(sums, [&](Floats& x, int, int c) { x = load(reinterpret_cast<const float*>(bias) + offsets[c]); });
+        const auto step = [&](int64_t k) {
+          Floats weights[Cols];
+          unroll<Cols>([&](int c) { weights[c] = Math::load_b(b + offsets[c]); });
+          unroll<Rows>([&](int r) {
+            const Floats x = splat(a[r][k]);
+            unroll<Cols>([&](int c) { sums[r][c] = add_product(x, weights[c], sums[r][c]); });
+          });
+          b += panel;
+        };
+        const int64_t* segment = pass.segments;
+        do {
+          int64_t k = *segment;
+          if constexpr (Unrolled == 1) {
+            step(k);
+          } else {
+            const int64_t last = k + depth;
+            do {
+              __builtin_prefetch(upcoming, 0, 2);
+              upcoming = pinned(upcoming + upcoming_step);
+              unroll<Unrolled>([&](int i) { step(k + i); });
+              b = pinned(b);
+            } while ((k = pinned(k + Unrolled)) != last);
+          }
+        } while (++segment != pass.segments_end);
+      }
       // Pinned, or the epilogue's constants would hold registers that the products need.
-      finish_in_registers<float>(
+      finish_in_registers<float, IsRounded<Math>>(
           sums, *pinned(epilogue), first_index + column,
           {out + column, g.c.step, adds_residual ? residual + column : nullptr, g.c.residual_step}, offsets);
     }
@@ -261,14 +278,16 @@ SAMPAN_INLINE void run_block(Pass pass, const char* upcoming) {
   constexpr int64_t panel = int64_t{Cols} * Math::width;
   const Gemm& g = pass.gemm;
   const auto* a = static_cast<const typename Math::Sum*>(g.a);
-  if constexpr (std::is_same_v<typename Math::Sum, float> && Cols > 1 && !requires { Math::has_own_loop; }) {
+  if constexpr (std::is_same_v<typename Math::Sum, float> && Cols > 1 && (!HasOwnLoop<Math> || IsRounded<Math>)) {
     const int64_t panels = (pass.end - pass.begin) / panel;
     if (panels > 0 && g.rows >= Rows && g.result == DType::float32 && !pass.is_scaled && g.b_step == panel &&
-        g.panel_step == g.depth * g.segment_count * panel && (g.depth == 1 || g.depth % 4 == 0)) {
+        (IsRounded<Math> ||
+         (g.panel_step == g.depth * g.segment_count * panel && (g.depth == 1 || g.depth % 4 == 0)))) {
       Pass whole = pass;
       whole.end = pass.begin = pass.begin + panels * panel;
-      (g.depth == 1 ? packed_block<Math, Rows, Cols, 1> : packed_block<Math, Rows, Cols, 4>)(whole, {a, a, g.line},
-                                                                                             upcoming);
+      constexpr int unrolled = IsRounded<Math> ? 1 : 4;
+      (g.depth == 1 ? packed_block<Math, Rows, Cols, 1>
+                    : packed_block<Math, Rows, Cols, unrolled>)(whole, {a, a, g.line}, upcoming);
       if (pass.begin == pass.end) return;
       pass.b += panels * g.panel_step * int64_t{sizeof(typename Math::B)};
     }
@@ -297,7 +316,7 @@ void gemm(const Gemm& g) {
             : g.result == DType::bfloat16 ? 2
                                           : int64_t{sizeof(Sum)},
             is_scaled,
-            fits_registers(epilogue) && g.result != DType::bfloat16};
+            (fits_registers(epilogue) || (IsRounded<Math> && is_gelu(epilogue))) && g.result != DType::bfloat16};
   const int64_t panels = min(g.block_panels, (g.columns + panel - 1) / panel);
   for (pass.b = static_cast<const char*>(g.b); pass.end < g.columns; pass.b += panels * g.panel_step * b_size) {
     pass.begin = pass.end;

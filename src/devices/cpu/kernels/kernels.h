@@ -79,6 +79,20 @@ struct Matrix {
   int64_t column_step;
 };
 
+/// The output of an elementwise kernel; its rows are contiguous.
+struct Plane {
+  int64_t rows, columns;
+  void* data;
+  int64_t row_step;
+};
+
+/// A tile that has left its registers: `rows` rows of `width` sums, of which the first `columns` count.
+template <class Sum>
+struct Spilled {
+  Sum* sums;
+  int64_t rows, width, columns;
+};
+
 /// A register tile, with the loop nest around it.
 struct Tile {
   DType operands;  ///< int8 stands for uint8 too
@@ -90,6 +104,14 @@ struct Tile {
   void (*pack)(Matrix from, DType dtype, int64_t depth, int64_t columns, void* to);
   /// Whether an element of B is two bfloat16 neighbours along the depth, which must be even. A is rounded to bfloat16.
   bool has_pairs = false;
+  /// If not null, the tile multiplies bytes, and `gemm` reads A only as this writes it: `to.rows` rows from `first` on,
+  /// each rounded on a grid of its own. It may write a vector beyond the last one. `pack` rounds each float32 column
+  /// likewise. An element of both is four neighbours along the depth, which is filled up to a multiple of eight. After
+  /// each row and each column come `grid_elements` more, which `Gemm::depth` does not count.
+  void (*stage)(const Gemm&, int64_t first, Plane to) = nullptr;
+  double speed = 1;  ///< against a float32 tile, for estimates
+
+  static constexpr int64_t grid_elements = 2;
 };
 
 /// A channels-last picture, or the rows of it that a band keeps: row y is at index `y % ring`.
@@ -192,13 +214,6 @@ struct Peak {
   int64_t position;  ///< negative, with the lowest finite `largest`, until there is one
   float largest;
   float total;
-};
-
-/// The output of an elementwise kernel; its rows are contiguous.
-struct Plane {
-  int64_t rows, columns;
-  void* data;
-  int64_t row_step;
 };
 
 struct Kernels {

@@ -7,26 +7,6 @@ namespace {
 using Quad = Vector<float, 4>;
 constexpr int tile_sums = 8;
 
-template <class V>
-SAMPAN_INLINE Quad folded(V x) {
-  if constexpr (sizeof x == 64) {
-    return folded(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7) +
-                  __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15));
-  } else if constexpr (sizeof x == 32) {
-    return __builtin_shufflevector(x, x, 0, 1, 2, 3) + __builtin_shufflevector(x, x, 4, 5, 6, 7);
-  } else {
-    return x;
-  }
-}
-
-/// Lane i of the result is the sum of the lanes of argument i.
-SAMPAN_INLINE Quad totals(Floats a, Floats b, Floats c, Floats d) {
-  const auto halved = [](Quad x, Quad y) {
-    return __builtin_shufflevector(x, y, 0, 2, 4, 6) + __builtin_shufflevector(x, y, 1, 3, 5, 7);
-  };
-  return halved(halved(folded(a), folded(b)), halved(folded(c), folded(d)));
-}
-
 /// Where `Cols` is more than the product has, the last column is computed again.
 template <int Cols>
 SAMPAN_TILE void narrow_rows(const Gemm& g) {
@@ -62,8 +42,9 @@ SAMPAN_TILE void narrow_rows(const Gemm& g) {
       });
     }
     float results[tile_sums];
-    store(results, totals(sums[0], sums[1], sums[2], sums[3]) + bias);
-    store(results + 4, totals(sums[4], sums[5], sums[6], sums[7]) + bias);
+    const auto add = [](auto x, auto y) { return x + y; };
+    store(results, fold_each(sums[0], sums[1], sums[2], sums[3], add) + bias);
+    store(results + 4, fold_each(sums[4], sums[5], sums[6], sums[7], add) + bias);
 
     float* out = static_cast<float*>(g.c.data) + row * g.c.step;
     const auto write_rows = [&](float* to, int64_t step) {

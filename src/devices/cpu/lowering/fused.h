@@ -22,6 +22,7 @@ struct Fused {
   static Fused of(const ir::Node& node);
 
   int channel_axis() const;
+  bool is_bare() const { return !bias && residual == Residual::none && !activation && !scale; }
   size_t head_operands(size_t all) const { return residual == Residual::none ? all : all - 1; }
   /// Such as "+bias+relu".
   std::string steps() const;

@@ -73,8 +73,9 @@ class DirectConvolver final : public Convolver {
     const int64_t depth = weight_shape_[1] * taps();
     for (int64_t g = 0; g < conv_.groups; ++g) {
       groups_.emplace_back(kernels, Matrix{&weights.values<float>()[g * group_outputs() * depth], 1, depth},
-                           DType::float32, depth, group_outputs(), spec.bfloat16_tile);
+                           DType::float32, depth, group_outputs(), spec.narrow_tile);
     }
+    name_.insert(0, groups_[0].prefix());
   }
 
   void bind(Binder& binder, const ConvViews& views) const override {
@@ -88,7 +89,12 @@ class DirectConvolver final : public Convolver {
     task.slices = groups_.size() == 1 ? groups_[0].panel_count() : conv_.groups;
     task.prefers_slices = has_large_weights && task.images * task.rows < 4 * task.granule;
 
-    Bound bound{.out = ImageSteps(out), .width = out.shape[3], .band = task.granule};
+    if (!narrow_) {
+      task.scratch_bytes = groups_[0].scratch_bytes(task.rows * out.shape[3]);
+      task.cycles /= groups_[0].panels().tile->speed;
+    }
+
+    Bound bound{.out = ImageSteps(out), .width = out.shape[3], .band = task.granule, .band_at = task.scratch_bytes};
     if (views.residual) bound.residual = ImageSteps(*views.residual);
     const auto stays_inside = [](const Slide& s, int64_t outputs) {
       return s.pad == 0 && (outputs - 1) * s.stride < s.size;
@@ -109,7 +115,7 @@ class DirectConvolver final : public Convolver {
         bound.band *= 2;
       bound.band = std::min(bound.band, task.rows);
       staging.height = staging.input_rows(bound.band);
-      task.scratch_bytes = bytes(bound.band);
+      task.scratch_bytes += bytes(bound.band);
       task.run = [this, bound, staging, segments = segments_of(staging)](const Part& part) {
         run_staged(part, bound, staging, segments);
       };
@@ -118,7 +124,7 @@ class DirectConvolver final : public Convolver {
   }
 
   std::function<Tensor()> unpacker() const override {
-    if (narrow_) return nullptr;
+    if (narrow_ || groups_[0].is_rounded()) return nullptr;
     return [groups = groups_, shape = permuted(weight_shape_, order_), order = order_] {
       Tensor weights(DType::float32, shape);
       std::byte* next = weights.bytes();
@@ -136,6 +142,7 @@ class DirectConvolver final : public Convolver {
     std::optional<ImageSteps> residual = std::nullopt;
     int64_t width;
     int64_t band;
+    int64_t band_at;  ///< in the scratch, after what the product needs
   };
 
   int64_t taps() const { return weight_shape_[2] * weight_shape_[3]; }
@@ -189,12 +196,12 @@ class DirectConvolver final : public Convolver {
       gemm.b = narrow_->bytes();
       return kernels_.narrow_gemm(gemm);
     }
-    if (groups_.size() == 1) return groups_[0].multiply(gemm, part.slices);
+    if (groups_.size() == 1) return groups_[0].multiply(gemm, part.slices, part.scratch);
     for (int64_t g = part.slices.begin; g < part.slices.end; ++g) {
       Gemm group = gemm;
       group.a = static_cast<const float*>(gemm.a) + g * weight_shape_[1];
       select_columns(group, {g * group_outputs(), (g + 1) * group_outputs()});
-      groups_[g].multiply(group, {0, groups_[g].panel_count()});
+      groups_[g].multiply(group, {0, groups_[g].panel_count()}, part.scratch);
     }
   }
 
@@ -214,7 +221,7 @@ class DirectConvolver final : public Convolver {
 
   void run_staged(const Part& part, const Bound& bound, const Staging& staging,
                   const std::vector<int64_t>& segments) const {
-    auto* band = reinterpret_cast<float*>(part.scratch);
+    auto* band = reinterpret_cast<float*>(part.scratch + bound.band_at);
     const Gemm gemm{.depth = weight_shape_[1] * taps() / std::ssize(segments),
                     .a = band,
                     .a_step = staging.x.stride * staging.pixel_step(),

@@ -29,10 +29,17 @@ Fused steps_with_bias(const ir::Node& node) {
   return steps;
 }
 
-std::shared_ptr<const Convolver> make_convolver(const ConvSpec& spec, const Target& target) {
+std::shared_ptr<const Convolver> make_convolver(ConvSpec spec, const Target& target) {
+  constexpr int64_t least_rounded_channels = 32;
   const Shape& shape = spec.weights.shape();
   if (shape[1] == 1 && shape[0] == spec.conv.groups) return make_depthwise(spec);
   if (suits_winograd(spec) && target.is_allowed(winograd)) return make_winograd(spec, target.kernels);
+  // A first layer's few channels make runs that are too short to round.
+  if (!spec.needs_exact_sums && shape[1] >= least_rounded_channels) {
+    if (const Tile* tile =
+            dynamic_tile(target.dynamic_tiles, shape[1] * shape[2] * shape[3], shape[0] / spec.conv.groups))
+      spec.narrow_tile = tile;
+  }
   return make_direct(spec, target.kernels);
 }
 

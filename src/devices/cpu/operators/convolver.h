@@ -15,10 +15,10 @@ int64_t slice_width(int64_t channels, int64_t unit, int64_t least);
 
 struct ConvSpec {
   ir::Conv conv;
-  Tensor weights;  ///< [M, C / groups, height, width]
-  Fused steps;     ///< the bias among them
-  const Tile* bfloat16_tile = nullptr;
-  bool needs_exact_sums = false;  ///< see lowering/exact_sums.h
+  Tensor weights;                     ///< [M, C / groups, height, width]
+  Fused steps;                        ///< the bias among them
+  const Tile* narrow_tile = nullptr;  ///< as PackedMatrix takes it
+  bool needs_exact_sums = false;      ///< see lowering/exact_sums.h
 };
 
 struct ConvViews {
@@ -57,7 +57,7 @@ bool has_stored_weights(const ir::Node& node);
 Fused steps_with_bias(const ir::Node& node);
 
 /// Picks one of the algorithms below.
-std::shared_ptr<const Convolver> make_convolver(const ConvSpec& spec, const Target& target);
+std::shared_ptr<const Convolver> make_convolver(ConvSpec spec, const Target& target);
 /// One input channel for each output channel.
 std::unique_ptr<Convolver> make_depthwise(const ConvSpec& spec);
 /// Any convolution, on the GEMM tile.

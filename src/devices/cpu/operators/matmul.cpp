@@ -149,10 +149,13 @@ class MatMulOperator {
     const View view =
         as_matrices({0, 0, weights.dtype(), weights.shape(), row_major_strides(weights.shape())}, op_.transpose_y, 0);
     if (view.shape[1] == 1 && is_bare(weights.dtype())) return;
+    const Tile* rounding =
+        weights.dtype() == DType::float32 ? dynamic_tile(target.dynamic_tiles, view.shape[0], view.shape[1]) : nullptr;
     const PackedMatrix& packed =
         packed_.emplace(kernels_, Matrix{weights.bytes(), view.strides[0], view.strides[1]}, weights.dtype(),
-                        view.shape[0], view.shape[1], bfloat16_tile(node, target));
-    if (!is_float(weights.dtype())) return;
+                        view.shape[0], view.shape[1], rounding != nullptr ? rounding : bfloat16_tile(node, target));
+    name_.insert(0, packed.prefix());
+    if (!is_float(weights.dtype()) || packed.is_rounded()) return;
     hand_over(y, [packed, transpose = op_.transpose_y] {
       return transpose ? transposed(packed.unpack(), {1, 0}) : packed.unpack();
     });
@@ -195,7 +198,7 @@ class MatMulOperator {
 
  private:
   /// Whether the product has no epilogue but alpha, and a type that needs no widening.
-  bool is_bare(DType dtype) const { return size_of(dtype) >= 4 && name_ == "matmul"; }
+  bool is_bare(DType dtype) const { return size_of(dtype) >= 4 && steps_.is_bare(); }
 
   /// Threads share the columns when that spares each of them most of a large right-hand operand.
   static void share_out(Task& task, const Products& p, const Tile& tile) {
@@ -208,8 +211,10 @@ class MatMulOperator {
   void run_packed(Task& task, Products p) const {
     const PackedMatrix& packed = *packed_;
     share_out(task, p, *packed.panels().tile);
+    task.scratch_bytes = packed.scratch_bytes(p.rows);
+    task.cycles /= packed.panels().tile->speed;
     task.run = [&packed, p = std::move(p)](const Part& part) {
-      p.for_each(part, [&](const Gemm& gemm, Matrix) { packed.multiply(gemm, part.slices); });
+      p.for_each(part, [&](const Gemm& gemm, Matrix) { packed.multiply(gemm, part.slices, part.scratch); });
     };
   }
 

@@ -17,6 +17,7 @@ struct Target {
   ir::RuleFilter is_allowed;
   std::span<const Tile> bfloat16_tiles = {};
   const integer::Table* integers = nullptr;
+  std::span<const Tile> dynamic_tiles = {};  ///< with the precision "int8-dynamic"
 };
 
 /// One row of the table of operators.

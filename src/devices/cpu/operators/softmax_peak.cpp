@@ -15,17 +15,20 @@ namespace {
 
 class PeakOperator {
  public:
-  PeakOperator(const ir::Node& node, const Kernels& kernels) : kernels_(kernels), op_(*node.op().as<SoftmaxPeak>()) {
+  PeakOperator(const ir::Node& node, const Target& target)
+      : kernels_(target.kernels), op_(*node.op().as<SoftmaxPeak>()) {
     if (!op_.product) return;
     const ir::MatMul& product = *op_.product->head.as<ir::MatMul>();
     const Tensor weights = node.operand(1).tensor();
     const Axes order = product.transpose_y ? Axes{1, 0} : Axes{0, 1};
     const Shape shape = permuted(weights.shape(), order);
     const Strides steps = permuted(row_major_strides(weights.shape()), order);
-    packed_.emplace(kernels, Matrix{weights.bytes(), steps[0], steps[1]}, DType::float32, shape[0], shape[1]);
+    packed_.emplace(kernels_, Matrix{weights.bytes(), steps[0], steps[1]}, DType::float32, shape[0], shape[1],
+                    dynamic_tile(target.dynamic_tiles, shape[0], shape[1]));
     classes_ = shape[1];
     epilogue_.emplace(*op_.product, product.alpha);
-    name_ = text("matmul", op_.product->steps(), "+", name_);
+    name_ = text(packed_->prefix(), "matmul", op_.product->steps(), "+", name_);
+    if (packed_->is_rounded()) return;
     hand_over(node.operand(1), [packed = *packed_, order] { return transposed(packed.unpack(), order); });
   }
 
@@ -45,7 +48,8 @@ class PeakOperator {
          .writes = {Binder::whole(binder.dense_result(order, 0)), Binder::whole(binder.dense_result(order, 1))},
          .rows = rows,
          .granule = packed_ ? band_rows : 1,
-         .scratch_bytes = group_rows * int64_t{sizeof(Peak)} + scratch_floats * int64_t{sizeof(float)},
+         .scratch_bytes =
+             group_rows * int64_t{sizeof(Peak)} + staging_bytes() + scratch_floats * int64_t{sizeof(float)},
          .weight_bytes = packed_ ? packed_->bytes() : 0,
          .flops = flops,
          .cycles = flops / (3.5 * kernels_.lanes) + static_cast<double>(rows) * (static_cast<double>(classes) + 40),
@@ -65,6 +69,8 @@ class PeakOperator {
     return as_matrices(x, packed_ && op_.product->head.as<ir::MatMul>()->transpose_x && x.rank() >= 2);
   }
 
+  int64_t staging_bytes() const { return packed_ ? packed_->scratch_bytes(band_rows) : 0; }
+
   /// The order of the sums follows from this, so it must not depend on the size of a cache.
   int64_t block_columns() const { return packed_ ? round_up(384, packed_->panels().tile->columns) : 4096; }
 
@@ -76,7 +82,7 @@ class PeakOperator {
       const Range columns{column, std::min(column + block_columns(), classes)};
       for (int64_t row = rows.begin; row < rows.end; row += band_rows) {
         const Rows band{std::min(band_rows, rows.end - row), length, part.reads[0].as() + row * length, length};
-        const Rows logits = packed_ ? project(band, columns, reinterpret_cast<float*>(peaks + group_rows))
+        const Rows logits = packed_ ? project(band, columns, reinterpret_cast<std::byte*>(peaks + group_rows))
                                     : Rows{band.count, columns.size(), band.in + column, length};
         kernels_.track_peaks(logits, column, peaks + (row - rows.begin));
       }
@@ -90,17 +96,18 @@ class PeakOperator {
     }
   }
 
-  /// The logits of `columns`. They start as far into `scratch` as they would into a whole row.
-  Rows project(const Rows& band, Range columns, float* scratch) const {
+  /// The logits of `columns`. They start as far into their part of `scratch` as they would into a whole row.
+  Rows project(const Rows& band, Range columns, std::byte* scratch) const {
+    auto* const logits = reinterpret_cast<float*>(scratch + staging_bytes());
     const int64_t width = packed_->panels().tile->columns;
     packed_->multiply({.rows = band.count,
                        .depth = band.length,
                        .a = band.in,
                        .a_step = band.in_step,
-                       .c = {scratch, block_columns()},
+                       .c = {logits, block_columns()},
                        .epilogue = epilogue_->get()},
-                      {columns.begin / width, ceil_div(columns.end, width)});
-    return {band.count, columns.size(), scratch + columns.begin, block_columns()};
+                      {columns.begin / width, ceil_div(columns.end, width)}, scratch);
+    return {band.count, columns.size(), logits + columns.begin, block_columns()};
   }
 
   const Kernels& kernels_;
@@ -113,7 +120,7 @@ class PeakOperator {
 };
 
 Operator make_peak(const ir::Node& node, const Target& target) {
-  return [self = std::make_shared<const PeakOperator>(node, target.kernels)](Binder& binder) { self->bind(binder); };
+  return [self = std::make_shared<const PeakOperator>(node, target)](Binder& binder) { self->bind(binder); };
 }
 
 }  // namespace

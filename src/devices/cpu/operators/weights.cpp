@@ -14,6 +14,11 @@ int64_t element_bytes(const Tile& tile) {
   return tile.operands == DType::int8 || tile.has_pairs ? 4 : static_cast<int64_t>(size_of(tile.operands));
 }
 
+int64_t steps_in(const Tile& tile, int64_t depth) {
+  if (tile.stage != nullptr) return 2 * ceil_div(depth, 8) + Tile::grid_elements;
+  return tile.operands == DType::int8 || tile.has_pairs ? ceil_div(depth, 2) : depth;
+}
+
 }  // namespace
 
 const Tile& choose_tile(const Kernels& kernels, DType operands, int64_t columns) {
@@ -28,9 +33,17 @@ const Tile& choose_tile(const Kernels& kernels, DType operands, int64_t columns)
   return *std::ranges::min_element(std::span(kernels.tiles, kernels.tile_count), {}, cost);
 }
 
+const Tile* dynamic_tile(std::span<const Tile> tiles, int64_t depth, int64_t columns) {
+  // Rounding a row costs as much as a few dozen columns, and scaling a sum back as much as a few dozen products.
+  constexpr int64_t least_size = 48;
+  constexpr int64_t most_depth = INT32_MAX / (255 * 127);  // of a sum that cannot overflow
+  if (tiles.empty() || std::min(depth, columns) < least_size || depth > most_depth) return nullptr;
+  return &*std::ranges::min_element(tiles, {}, [&](const Tile& tile) { return round_up(columns, tile.columns); });
+}
+
 Panels::Panels(const Tile& tile, int64_t depth)
     : tile(&tile),
-      steps(tile.operands == DType::int8 || tile.has_pairs ? ceil_div(depth, 2) : depth),
+      steps(steps_in(tile, depth)),
       bytes(steps * tile.columns * element_bytes(tile)),
       block(std::max<int64_t>(static_cast<int64_t>(l2_cache_bytes() / 4) / std::max<int64_t>(bytes, 1), 1)) {}
 
@@ -47,15 +60,47 @@ PackedMatrix::PackedMatrix(const Kernels& kernels, Matrix from, DType dtype, int
       dtype_(dtype),
       columns_(columns),
       data_(allocate_pages(bytes())) {
-  if (narrow != nullptr) from = {static_cast<const BFloat16*>(from.data) + 1, 2 * from.row_step, 2 * from.column_step};
-  panels_.tile->pack(from, narrow != nullptr ? DType::bfloat16 : dtype, depth, columns, data_.get());
+  const bool is_halved = narrow != nullptr && narrow->operands == DType::bfloat16;
+  if (is_halved) from = {static_cast<const BFloat16*>(from.data) + 1, 2 * from.row_step, 2 * from.column_step};
+  panels_.tile->pack(from, is_halved ? DType::bfloat16 : dtype, depth, columns, data_.get());
 }
 
-void PackedMatrix::multiply(Gemm gemm, Range panels) const {
-  const int64_t width = panels_.tile->columns;
-  select_columns(gemm, {panels.begin * width, std::min(panels.end * width, columns_)});
+int64_t PackedMatrix::staged_step() const { return round_up(panels_.steps, cache_line / sizeof(float)); }
+
+/// Small weights stay in cache, and then a block of rows had better stay in the nearest one. Larger ones are read
+/// again for each block.
+int64_t PackedMatrix::staged_rows() const {
+  constexpr int64_t unit = 24;  // whole tiles of any height
+  const int64_t room = panel_count() <= panels_.block ? 16 << 10 : static_cast<int64_t>(l2_cache_bytes() / 2);
+  return unit * std::clamp<int64_t>(room / (unit * staged_step() * int64_t{sizeof(float)}), 1, 12);
+}
+
+int64_t PackedMatrix::scratch_bytes(int64_t rows) const {
+  return is_rounded() ? std::min(rows, staged_rows()) * staged_step() * int64_t{sizeof(float)} + int64_t{cache_line}
+                      : 0;
+}
+
+void PackedMatrix::multiply(Gemm gemm, Range panels, std::byte* scratch) const {
+  const Tile& tile = *panels_.tile;
+  select_columns(gemm, channels_in(panels, tile.columns, columns_));
   panels_.describe(gemm, data_.get() + panels.begin * panels_.bytes);
-  panels_.tile->gemm(gemm);
+  if (!is_rounded()) return tile.gemm(gemm);
+  Gemm staged = gemm;
+  staged.depth = panels_.steps - Tile::grid_elements;
+  staged.a = scratch;
+  staged.a_step = staged_step();
+  staged.line = INT64_MAX;
+  staged.segments = nullptr;
+  staged.segment_count = 1;
+  const int64_t block = round_up(ceil_div(gemm.rows, ceil_div(gemm.rows, staged_rows())), tile.rows);
+  for (int64_t first = 0; first < gemm.rows; first += block) {
+    staged.rows = std::min(block, gemm.rows - first);
+    staged.c.data = static_cast<float*>(gemm.c.data) + first * gemm.c.step;
+    if (gemm.c.residual != nullptr)
+      staged.c.residual = static_cast<const float*>(gemm.c.residual) + first * gemm.c.residual_step;
+    tile.stage(gemm, first, {staged.rows, staged.depth, scratch, staged.a_step});
+    tile.gemm(staged);
+  }
 }
 
 Tensor PackedMatrix::unpack() const {

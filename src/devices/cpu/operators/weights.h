@@ -15,6 +15,9 @@ inline Activation to_activation(const ir::Unary& op) {
 /// The tile that wastes least on a product with this many columns.
 const Tile& choose_tile(const Kernels& kernels, DType operands, int64_t columns);
 
+/// The one among `tiles` that multiplies a stored float32 matrix in 8 bits, or null if that would gain nothing.
+const Tile* dynamic_tile(std::span<const Tile> tiles, int64_t depth, int64_t columns);
+
 /// How a right-hand operand of `depth` rows lies in a tile's panels.
 struct Panels {
   Panels(const Tile& tile, int64_t depth);
@@ -22,7 +25,7 @@ struct Panels {
   void describe(Gemm& gemm, const std::byte* data) const;
 
   const Tile* tile;
-  int64_t steps;  ///< the tile's steps along the depth; 8-bit operands and pairs take two rows in each
+  int64_t steps;  ///< the tile's steps along the depth; 8-bit operands and pairs take several rows in each
   int64_t bytes;  ///< of one panel
   int64_t block;  ///< how many panels stay in cache together
 };
@@ -30,7 +33,8 @@ struct Panels {
 /// A stored right-hand operand, packed once. Copies share the memory.
 class PackedMatrix {
  public:
-  /// With `narrow`, a bfloat16 tile, it keeps only the upper halves of float32 numbers; the lower ones must be zero.
+  /// `narrow` is a tile with less precision than float32 weights. One for bfloat16 keeps only their upper halves, and
+  /// the lower ones must be zero. One that stages its rows rounds them to bytes.
   PackedMatrix(const Kernels& kernels, Matrix from, DType dtype, int64_t depth, int64_t columns,
                const Tile* narrow = nullptr);
 
@@ -39,11 +43,19 @@ class PackedMatrix {
   int64_t bytes() const { return panel_count() * panels_.bytes; }
 
   /// Computes the columns of these panels. `gemm` has all but B and the columns filled in, as if for the whole matrix.
-  void multiply(Gemm gemm, Range panels) const;
+  void multiply(Gemm gemm, Range panels, std::byte* scratch = nullptr) const;
+  /// What `multiply` needs, for calls of up to this many rows. It is nothing unless the weights are rounded.
+  int64_t scratch_bytes(int64_t rows) const;
+  bool is_rounded() const { return panels_.tile->stage != nullptr; }
+  /// What a kernel's name starts with.
+  std::string_view prefix() const { return is_rounded() ? "int8-dynamic " : ""; }
   /// The matrix again, as [depth, columns]. Not for 8-bit operands.
   Tensor unpack() const;
 
  private:
+  int64_t staged_step() const;
+  int64_t staged_rows() const;
+
   Panels panels_;
   DType dtype_;
   int64_t columns_;

@@ -114,6 +114,13 @@ SAMPAN_INLINE V gelu(const V& x) {
   return each([](Floats v, Floats tail) { return v * (v < 0 ? tail : 1.0F - tail); }, x, normal_tail(t));
 }
 
+/// Within 0.00025 of gelu, in under half the instructions: for sums that 8-bit rounding has made far less exact.
+SAMPAN_INLINE Floats rough_gelu(Floats x) {
+  const Floats t = at_most(abs(x), splat(3.8F));
+  const Floats root = polynomial(t, 0.7085656F, -0.2830656F, -0.06842626F, 0.04690126F, -0.005829913F);  // of the tail
+  return fma(-t, root * root, at_least(x, Floats{}));
+}
+
 template <class V>
 SAMPAN_INLINE V gelu_tanh(const V& x) {
   return times_sigmoid(x, x * polynomial(x * x, 1.59576912F, 0.0713548163F));

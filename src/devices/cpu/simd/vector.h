@@ -266,6 +266,29 @@ SAMPAN_INLINE V sum_lanes(V v) {
   return fold_lanes(v, [](V a, V b) { return a + b; });
 }
 
+template <class V, class Combine>
+SAMPAN_INLINE auto fold_to_four_lanes(V x, Combine combine) {
+  if constexpr (sizeof x == 64) {
+    return fold_to_four_lanes(combine(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7),
+                                      __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15)),
+                              combine);
+  } else if constexpr (sizeof x == 32) {
+    return combine(__builtin_shufflevector(x, x, 0, 1, 2, 3), __builtin_shufflevector(x, x, 4, 5, 6, 7));
+  } else {
+    return x;
+  }
+}
+
+/// Lane i of the result combines all the 32-bit lanes of argument i.
+template <class V, class Combine>
+SAMPAN_INLINE auto fold_each(V a, V b, V c, V d, Combine combine) {
+  const auto four = [&](V x) { return fold_to_four_lanes(x, combine); };
+  const auto halved = [&](auto x, auto y) {
+    return combine(__builtin_shufflevector(x, y, 0, 2, 4, 6), __builtin_shufflevector(x, y, 1, 3, 5, 7));
+  };
+  return halved(halved(four(a), four(b)), halved(four(c), four(d)));
+}
+
 /// Calls `body(i, count)` for each vector of `size` elements. `count` is a constant, except for a short last vector.
 template <class T = float, class Body>
 SAMPAN_INLINE void for_each_vector(int64_t size, Body body) {

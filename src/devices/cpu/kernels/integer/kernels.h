@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 #include "devices/cpu/kernels/kernels.h"
 
@@ -134,6 +135,9 @@ struct Table {
   void (*map)(const Mapping&);
   /// Replaces each byte with its entry among 256. The column step is 1.
   void (*look_up)(const uint8_t* entries, Matrix in, Plane out);
+
+  /// The tiles that round float32 operands to bytes as they go. There are none where that would be no faster.
+  std::span<const Tile> (*dynamic_tiles)();
 };
 
 }  // namespace sampan::cpu::integer

@@ -11,6 +11,8 @@ namespace sampan::cpu::SAMPAN_ISA {
 
 static_assert(tile_rows <= Table::most_tile_rows && tile_width <= Epilogue::column_padding);
 
+std::span<const Tile> dynamic_tiles();
+
 extern const Table table;
 constinit const Table table = {
     .tile_rows = tile_rows,
@@ -29,6 +31,7 @@ constinit const Table table = {
 #endif
     .map = map,
     .look_up = look_up,
+    .dynamic_tiles = dynamic_tiles,
 };
 
 }  // namespace sampan::cpu::SAMPAN_ISA

@@ -31,7 +31,7 @@ void Model::Impl::with_workspace(ir::Tensors inputs, const RunOptions& options, 
   try {
     Workspaces::Lease workspace(workspaces_);
     const auto check = [&] { check_not_stopped(options); };
-    const RunLimits limits(check, settings_.memory_limit);
+    const RunLimits limits(check, settings_.options.memory_limit);
     work(*workspace, threads);
   } catch (const InputError& error) {
     throw InputError(error.what() + size_advice(graph_, inputs));

@@ -276,7 +276,7 @@ def test_the_optimisation_switches(loads):
     assert loads[-1]["disable"] == others
 
 
-@pytest.mark.parametrize(("asked", "given"), [(1, 1), (10_000, _core.usable_cpus()), (0, None), (-1, None)])
+@pytest.mark.parametrize(("asked", "given"), [(1, 1), (10_000, _core.default_threads()), (0, None), (-1, None)])
 def test_threads_are_capped_at_the_cpus(loads, asked, given):
     predictor_of(set_cpu_math_library_num_threads=(asked,))
     assert loads[0]["threads"] == given

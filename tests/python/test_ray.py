@@ -56,7 +56,7 @@ def test_columns_that_do_not_fit_are_explained(model):
 
 @pytest.mark.parametrize(("cpus", "asked", "threads"), [(0.5, None, 1), (3, None, 3), (64, None, 8), (1, 2, 2)])
 def test_an_actors_threads_follow_its_cpus(model, monkeypatch, cpus, asked, threads):
-    monkeypatch.setattr("sampan._core.usable_cpus", lambda: 8)
+    monkeypatch.setattr("sampan._core.default_threads", lambda: 8)
     contents, options = model._portable()
     actor = _Actor(contents, {**options, "threads": asked}, lambda model, batch: model._portable()[1], cpus)
     assert actor({})["threads"] == threads

@@ -44,7 +44,7 @@ TEST(CpuExtremes, APieceMayComputeNothing) {
   const Tensor want = stored.tensor();
   const auto device = cpu::make_device(1, [](std::string_view) { return true; });
   const auto program = device->compile(std::move(d.graph));
-  const auto binding = program->bind(d.inputs);
+  const auto binding = program->bind(d.inputs, 1);
   std::vector outputs{d.data({2, 3}), d.data({4})};
   std::vector<ProfileEntry> profile;
   std::vector<Tensor> scratch;
@@ -118,7 +118,7 @@ TEST(CpuExtremes, TransposedWeightsAreNotSpreadThousandsOfTimes) {
       [](Draw& d) {
         return emit(ConvTranspose{{{{64}, {64}}}, 1, {0, 0}}, {d.input({1, 32, 2, 1}), d.weight({32, 32, 1, 1})});
       },
-      {.draws = 1, .kernel = "reference"});
+      {.draws = 1, .kernel = "pixel shuffle"});
 }
 
 }  // namespace

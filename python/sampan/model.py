@@ -257,7 +257,7 @@ def load(
     Args:
         device: "cpu", "reference" for the slow and plain oracle, or a plug-in such as "openvino:NPU"; see `devices`.
         threads: of each run; by default, the physical cores that this process may use.
-        precision: what float32 models compute in: "fp32", "bf16", or "int8" after `quantize`.
+        precision: what float32 models compute in: "fp32", "bf16", "int8-dynamic", or "int8" after `quantize`.
         optimize: False applies no rule.
         disable: names of rules to leave out; see `rule_names`.
         fallback: False makes an op that the device lacks an error.

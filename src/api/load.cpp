@@ -18,9 +18,10 @@ Model compile(ir::Graph graph, Settings settings, Metadata metadata) {
   graph = with_ports(std::move(graph), settings.options);
   std::unique_ptr<plugin::Accelerator> accelerator = open_accelerator(settings);
   const Settings host = host_settings(settings);
-  std::unique_ptr<Device> device = host.options.device == "reference"
-                                       ? make_reference_device()
-                                       : cpu::make_device(host.threads, host.is_allowed, cpu::denormals_for(graph));
+  std::unique_ptr<Device> device =
+      host.options.device == "reference"
+          ? make_reference_device()
+          : cpu::make_device(host.threads, host.is_allowed, cpu::denormals_for(graph), host.precision);
 
   ir::prune_regions(graph);
   place_precision(graph, host);

@@ -21,7 +21,8 @@ struct Option {
 inline constexpr Option option_table[] = {
     {"device", &LoadOptions::device, "NAME", "one that `sampan devices` lists; default: cpu"},
     {"threads", &LoadOptions::threads, "N", "default: the physical cores that this process may use"},
-    {"precision", &LoadOptions::precision, "NAME", "fp32, the default; bf16; int8; or on some devices fp16"},
+    {"precision", &LoadOptions::precision, "NAME",
+     "fp32, the default; bf16; int8-dynamic; int8; or on some devices fp16"},
     {"bfloat16_op_types", &LoadOptions::bfloat16_op_types, "TYPE,...",
      "with bf16, the op types that use it on every CPU; default: those that gain from it"},
     {"calibration", &LoadOptions::calibration, "FILE",

@@ -46,7 +46,7 @@ Settings::Settings(LoadOptions given)
 
 void place_precision(ir::Graph& graph, const Settings& settings) {
   require<DeviceError>(settings.precision != Precision::fp16, R"(precision "fp16" is not available on device )",
-                       quote(settings.options.device), R"(; use "fp32", "bf16" or "int8")");
+                       quote(settings.options.device), R"(; use "fp32", "bf16", "int8-dynamic" or "int8")");
   require<InputError>(settings.precision != Precision::int8 || ir::is_quantized(graph),
                       R"(precision "int8" does not quantize a float Graph; load the model with its calibration)");
   if (places_as_paddle_does(settings.options)) ir::place_bfloat16(graph, settings.options.bfloat16_op_types);

@@ -9,9 +9,9 @@
 namespace sampan {
 
 /// What a float32 model computes in.
-enum class Precision : std::uint8_t { fp32, bf16, fp16, int8 };
+enum class Precision : std::uint8_t { fp32, bf16, fp16, int8, int8_dynamic };
 
-constexpr std::array<std::string_view, 4> precision_names{"fp32", "bf16", "fp16", "int8"};
+constexpr std::array<std::string_view, 5> precision_names{"fp32", "bf16", "fp16", "int8", "int8-dynamic"};
 
 /// Throws DeviceError for an unknown name.
 inline Precision parse_precision(std::string_view name) {

@@ -39,8 +39,9 @@ double terms_of(const ir::Node& node) {
 }
 
 /// Runs a graph of one piece with every buffer against a guard page and full of NaN.
-std::vector<Tensor> run_guarded(const ir::Graph& graph, ir::Tensors inputs, bool at_start) {
-  const auto device = cpu::make_device(2, [](std::string_view) { return true; });
+std::vector<Tensor> run_guarded(const ir::Graph& graph, ir::Tensors inputs, bool at_start, Precision precision) {
+  const auto device =
+      cpu::make_device(2, [](std::string_view) { return true; }, cpu::Denormals::flushed_in_products, precision);
   const auto program = device->compile(graph.clone());
   const auto binding = program->bind(inputs, 2);
   std::vector<Tensor> scratch;
@@ -63,8 +64,9 @@ void expect_close(const std::vector<Tensor>& got, const std::vector<Tensor>& wan
 }
 
 /// Returns the names of the kernels that ran.
-std::string check_on_every_isa(const Draw& draw, double tolerance, bool guard_at_start) {
-  const auto run = [&](const LoadOptions& options, std::vector<ProfileEntry>* profile = nullptr) {
+std::string check_on_every_isa(const Draw& draw, double tolerance, bool guard_at_start, const std::string& precision) {
+  const auto run = [&](LoadOptions options, std::vector<ProfileEntry>* profile = nullptr) {
+    options.precision = precision;
     return compile_model(draw.graph.clone(), options).run(draw.inputs, {.profile = profile});
   };
   const std::vector<Tensor> want = run({.device = "reference", .optimize = false});
@@ -80,7 +82,8 @@ std::string check_on_every_isa(const Draw& draw, double tolerance, bool guard_at
                  "op by op against depth first");
     expect_close(run({.threads = 1, .optimize = false}), want, tolerance, "without rules");
     if (partition(draw.graph, host_nodes(draw.graph, false)).size() == 1)
-      expect_close(run_guarded(draw.graph, draw.inputs, guard_at_start), want, tolerance, "guarded");
+      expect_close(run_guarded(draw.graph, draw.inputs, guard_at_start, parse_precision(precision)), want, tolerance,
+                   "guarded");
   }
   std::string kernels;
   for (const ProfileEntry& entry : profile) kernels += entry.kernel + "\n";
@@ -125,7 +128,8 @@ void differential(const Case& build, const Expectations& expected) {
     draw.graph.add_output("y", build(draw));
     draw.graph.remove_unused();
     SCOPED_TRACE(text("seed ", seed, "\n", draw.graph));
-    kernels += check_on_every_isa(draw, tolerance_for(draw.graph) * expected.amplification, seed % 2 == 1);
+    kernels += check_on_every_isa(draw, tolerance_for(draw.graph) * expected.amplification + expected.allowed_error,
+                                  seed % 2 == 1, expected.precision);
   }
   if (testing::Test::HasFailure()) return;
   EXPECT_TRUE(draws < expected.draws || kernels.find(expected.kernel) != std::string::npos)

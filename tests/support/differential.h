@@ -20,6 +20,9 @@ struct Expectations {
   bool may_fall_back = kernel == "reference" || kernel.starts_with("scalar");
   /// How many times the usual rounding error the algorithm may make.
   double amplification = 1;
+  /// Of the cpu device. The reference stays exact, and `allowed_error` is then added to the tolerance.
+  std::string precision = "fp32";
+  double allowed_error = 0;
 };
 
 /// Also checks that the bits depend neither on the thread count nor on running depth first, and that kernels stay

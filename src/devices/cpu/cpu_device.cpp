@@ -5,6 +5,7 @@
 #include "base/executor.h"
 #include "base/load_allowance.h"
 #include "devices/cpu/isa.h"
+#include "devices/cpu/kernels/integer/kernels.h"
 #include "devices/cpu/lowering/integer_rules.h"
 #include "devices/cpu/lowering/lowering.h"
 #include "devices/cpu/lowering/ordering.h"
@@ -117,10 +118,12 @@ class CpuProgram final : public Program {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(int threads, ir::RuleFilter is_allowed, Denormals denormals)
+  CpuDevice(int threads, ir::RuleFilter is_allowed, Denormals denormals, Precision precision)
       : target_{*selected_isa().kernels, std::move(is_allowed), selected_isa().bfloat16_tiles, selected_isa().integers},
         threads_(threads),
-        denormals_(denormals) {}
+        denormals_(denormals) {
+    if (precision == Precision::int8_dynamic) target_.dynamic_tiles = target_.integers->dynamic_tiles();
+  }
 
   bool supports(const ir::Node& node) const override { return has_operator(node) || is_bfloat16_conv(node.result()); }
   std::unique_ptr<Program> compile(ir::Graph piece) const override {
@@ -135,8 +138,8 @@ class CpuDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> make_device(int threads, ir::RuleFilter is_allowed, Denormals denormals) {
-  return std::make_unique<CpuDevice>(threads, std::move(is_allowed), denormals);
+std::unique_ptr<Device> make_device(int threads, ir::RuleFilter is_allowed, Denormals denormals, Precision precision) {
+  return std::make_unique<CpuDevice>(threads, std::move(is_allowed), denormals, precision);
 }
 
 std::vector<std::string_view> switch_names() {

@@ -2,13 +2,16 @@
 
 #include "devices/cpu/denormals.h"
 #include "devices/device.h"
+#include "devices/precision.h"
 #include "passes/rewriter.h"
 
 namespace sampan::cpu {
 
-/// Uses the kernels of `selected_isa()`. It packs weights on `threads`.
+/// Uses the kernels of `selected_isa()`. It packs weights on `threads`. Only int8_dynamic is a precision that
+/// the device applies itself; the others are in the graph.
 std::unique_ptr<Device> make_device(int threads, ir::RuleFilter is_allowed,
-                                    Denormals denormals = Denormals::flushed_in_products);
+                                    Denormals denormals = Denormals::flushed_in_products,
+                                    Precision precision = Precision::fp32);
 
 /// The names that `is_allowed` is asked about: the lowering rules, and choices such as running depth first.
 std::vector<std::string_view> switch_names();

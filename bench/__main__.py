@@ -21,6 +21,8 @@ COMMANDS = [
     "page",
     "profile",
     "scaling",
+    "threads",
+    "burst",
     "loading",
     "imports",
     "matmul",

@@ -12,7 +12,9 @@
 
 #include "api/deadline.h"
 #include "arrays.h"
+#include "base/executor.h"
 #include "bindings.h"
+#include "devices/device.h"
 #include "dlpack.h"
 
 namespace sampan::python {
@@ -109,18 +111,25 @@ nb::list run_many(const Model& model, const std::vector<std::vector<Array>>& fee
   const RunOptions own = limited(timeout, should_stop, 0);
   const std::thread::id caller = std::this_thread::get_id();
   std::atomic<bool> has_failed = false;
-  const RunOptions others{.should_stop = [&] { return has_failed.load(); }, .deadline = own.deadline};
-  const auto job = [&](size_t i) {
+  std::exception_ptr failure;
+  const auto unless_failed = [&](const auto& work) {
     try {
-      tensors[i] = model.run(tensors[i], std::this_thread::get_id() == caller ? own : others);
+      if (!has_failed) work();
     } catch (...) {
-      if (!has_failed.exchange(true)) throw;
+      if (!has_failed.exchange(true)) failure = std::current_exception();
     }
   };
+  const auto should_stop_here = [&] {
+    return has_failed || (std::this_thread::get_id() == caller && own.should_stop());
+  };
+  const RunOptions options{.should_stop = should_stop_here, .deadline = own.deadline};
   {
     const nb::gil_scoped_release release;
-    run_jobs(tensors.size(), job, threads);
+    run_jobs(
+        tensors.size(), [&](size_t i) { unless_failed([&] { tensors[i] = model.run(tensors[i], options); }); }, threads,
+        [&] { unless_failed([&] { check_not_stopped(options); }); });
   }
+  if (failure) std::rethrow_exception(failure);
   nb::list results;
   for (std::vector<Tensor>& outputs : tensors) results.append(to_arrays(std::move(outputs)));
   return results;

@@ -27,6 +27,7 @@ using TaskRef = FunctionRef<void(int64_t task, int thread)>;
 constexpr int max_threads = 1024;
 constexpr int64_t max_tasks = INT32_MAX;
 constexpr auto spin_time = std::chrono::microseconds(500);
+constexpr auto longest_wait = std::chrono::milliseconds(50);
 
 /// Spins until `ready()`, giving way to other threads now and then; returns false after `spin_time`.
 template <class Ready>
@@ -161,7 +162,7 @@ class Executor {
     while (!spin_until([&] { return call.helpers == 0; })) continue;
   }
 
-  void run(Batch& batch) {
+  void run(Batch& batch, FunctionRef<void()> while_waiting) {
     Call& call = *batch.call;
     // It is listed first, so that a worker that is too busy to be recruited finds it afterwards.
     std::unique_lock lock(mutex_);
@@ -176,8 +177,14 @@ class Executor {
     std::erase(open_, &batch);
     // While it waits, the caller helps with the batches that its own jobs have opened.
     while (call.helpers > 0) {
-      Batch* inner = vacancy(&batch);
-      inner != nullptr ? help(*inner, lock) : batches_changed_.wait(lock);
+      if (Batch* inner = vacancy(&batch)) {
+        help(*inner, lock);
+        continue;
+      }
+      batches_changed_.wait_for(lock, longest_wait);
+      lock.unlock();
+      while_waiting();
+      lock.lock();
     }
     --batch_count_;
   }
@@ -315,6 +322,10 @@ void run_tasks(int64_t count, int threads, TaskRef task) {
 }
 
 void run_jobs(std::size_t count, const std::function<void(std::size_t)>& job, int threads) {
+  run_jobs(count, job, threads, [] {});
+}
+
+void run_jobs(std::size_t count, FunctionRef<void(std::size_t)> job, int threads, FunctionRef<void()> while_waiting) {
   require<InputError>(count <= max_tasks, "run_jobs takes at most ", max_tasks, " jobs, not ", count);
   const size_t width = std::min<size_t>(count, thread_count(threads, [] { return default_threads(); }));
   Batch batch{nullptr, static_cast<int>(width) - 1, current_batch};
@@ -325,7 +336,7 @@ void run_jobs(std::size_t count, const std::function<void(std::size_t)>& job, in
   TaskQueue queue;
   Call call(static_cast<int64_t>(count), {&queue, 1}, task);
   batch.call = &call;
-  width > 1 ? Executor::get().run(batch) : call.work(0);
+  width > 1 ? Executor::get().run(batch, while_waiting) : call.work(0);
   call.rethrow();
 }
 

@@ -15,6 +15,9 @@ int thread_count(int wanted, FunctionRef<int()> otherwise);
 /// Whether this thread is inside a job of `run_jobs`.
 bool is_in_job();
 
+/// `run_jobs`, where the caller calls `while_waiting` every 50 ms once no job is left for it. That must not throw.
+void run_jobs(std::size_t count, FunctionRef<void(std::size_t)> job, int threads, FunctionRef<void()> while_waiting);
+
 /// Calls `task` for each number in [0, count), on the caller and on as many as `threads - 1` workers that are idle.
 /// `thread` is below `threads`, differs between calls that overlap, and is 0 on the caller. Each thread starts on its
 /// own even share, so that consecutive calls find their data in its cache, and then helps the others. If a task throws,

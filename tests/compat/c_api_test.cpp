@@ -20,6 +20,10 @@ void expect_failure(SampanStatus got, SampanStatus wanted, const std::string& me
 
 std::vector<int64_t> shape_of(const SampanTensor& tensor) { return {tensor.shape, tensor.shape + tensor.rank}; }
 
+SampanTensor view_of(const sampan::Tensor& tensor) {
+  return {static_cast<SampanElementType>(tensor.dtype()), tensor.shape().size(), tensor.shape().data(), tensor.bytes()};
+}
+
 class CApi : public testing::Test {
  protected:
   CApi() { EXPECT_EQ(sampan_options_create(&options), SAMPAN_OK); }
@@ -33,7 +37,7 @@ class CApi : public testing::Test {
 
   /// Runs `input`, and compares every bit with what the C++ API gives under `same`.
   void expect_like_cpp(const sampan::Tensor& input, const sampan::LoadOptions& same) {
-    const SampanTensor given{static_cast<SampanElementType>(input.dtype()), 4, input.shape().data(), input.bytes()};
+    const SampanTensor given = view_of(input);
     ASSERT_EQ(sampan_model_run(model, &given, 1, &result), SAMPAN_OK) << sampan_last_error();
     const std::vector<sampan::Tensor> wanted = sampan::Model::load(line_reader::folder, same).run({input});
     ASSERT_EQ(sampan_model_output_count(model), wanted.size());
@@ -77,6 +81,38 @@ TEST_F(CApi, PassesItsOptionsOn) {
   ASSERT_EQ(load(), SAMPAN_OK);
   expect_like_cpp(sampan::Tensor::borrow(sampan::DType::uint8, {1, 32, 64, 1}, stripes.bytes()),
                   {.disable = {"winograd"}, .pictures = {{{mean}, {scale}}}, .argmax = {{.axis = 1}}});
+}
+
+TEST_F(CApi, RunsIntoTheCallersMemory) {
+  ASSERT_EQ(load(), SAMPAN_OK);
+  const sampan::Tensor wanted = sampan::Model::load(line_reader::folder).run({stripes})[0];
+  const sampan::Tensor room(wanted.dtype(), wanted.shape());
+  const SampanTensor input = view_of(stripes);
+  SampanTensor output = view_of(room);
+  ASSERT_EQ(sampan_model_run_into(model, &input, 1, &output, 1, nullptr), SAMPAN_OK) << sampan_last_error();
+  EXPECT_EQ(std::memcmp(room.bytes(), wanted.bytes(), wanted.byte_size()), 0);
+  EXPECT_EQ(sampan_model_trim(model), SAMPAN_OK);
+  output.rank = 2;
+  expect_failure(sampan_model_run_into(model, &input, 1, &output, 1, nullptr), SAMPAN_INPUT_ERROR, "output");
+}
+
+TEST_F(CApi, ARunCanBeCancelledOrTimeOut) {
+  ASSERT_EQ(load(), SAMPAN_OK);
+  SampanRunOptions* limits = nullptr;
+  ASSERT_EQ(sampan_run_options_create(&limits), SAMPAN_OK);
+  const SampanTensor input = view_of(stripes);
+  const auto run = [&] { return sampan_model_run_with(model, &input, 1, limits, &result); };
+  EXPECT_EQ(sampan_run_options_set_cancelled(limits, true), SAMPAN_OK);
+  expect_failure(run(), SAMPAN_CANCELLED, "stopped");
+  EXPECT_EQ(sampan_run_options_set_cancelled(limits, false), SAMPAN_OK);
+  EXPECT_EQ(sampan_run_options_set_timeout(limits, 0), SAMPAN_OK);
+  expect_failure(run(), SAMPAN_CANCELLED, "deadline");
+  expect_failure(sampan_run_options_set_timeout(limits, -1), SAMPAN_INPUT_ERROR, "timeout");
+  expect_failure(sampan_run_options_set_threads(limits, -1), SAMPAN_INPUT_ERROR, "threads");
+  EXPECT_EQ(sampan_run_options_set_timeout(limits, 3600), SAMPAN_OK);
+  EXPECT_EQ(sampan_run_options_set_threads(limits, 3), SAMPAN_OK);
+  EXPECT_EQ(run(), SAMPAN_OK) << sampan_last_error();
+  sampan_run_options_destroy(limits);
 }
 
 TEST_F(CApi, ReportsBadFilesAndOptions) {

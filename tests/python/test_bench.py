@@ -235,3 +235,9 @@ def test_an_interrupted_build_leaves_nothing_in_the_cache(tmp_path, monkeypatch)
     assert list(tmp_path.iterdir()) == []
     cached("model", lambda folder: (folder / "whole").touch())
     assert [file.name for file in cached("model", interrupted).iterdir()] == ["whole"]
+
+
+def test_the_modelled_efficiency_is_whole_on_one_thread_and_less_on_more(capsys):
+    assert main(["threads", "--workloads", "cls", "--threads", "1", "16"]) == 0
+    alone, shared = capsys.readouterr().out.splitlines()[2].replace("%", "").split("|")[2:4]
+    assert int(alone) == 100 > int(shared) > 0

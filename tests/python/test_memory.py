@@ -1,6 +1,9 @@
 """Memory neither grows with use nor takes the process down when it runs out."""
 
+import ctypes
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -37,14 +40,10 @@ def test_10_000_random_shapes_add_under_5_percent_to_det():
 
 
 def growth_over_loads(count):
-    own_threads = status("Threads")
-
     def use(times):
         for _ in range(times):
             sampan.load(READER, threads=2).run([np.ones((2, 1, 32, 100), np.float32)])
-        patience = time.monotonic() + 10  # the kernel counts a joined thread until it has finished exiting
-        while status("Threads") > own_threads and time.monotonic() < patience:
-            time.sleep(0.01)
+        ctypes.CDLL(None).malloc_trim(0)  # what the last run freed is no leak
         return np.array([status("VmRSS"), status("Threads"), len([*Path("/proc/self/fd").iterdir()])])
 
     before = use(20)
@@ -54,6 +53,54 @@ def growth_over_loads(count):
 def test_1_000_loads_leave_no_memory_thread_or_file_behind():
     memory, threads, files = in_fresh_process(growth_over_loads, 1000)
     assert memory < MB / 2 and threads == 0 and files == 0
+
+
+def scratch_of(model):
+    """Runs an input whose scratch dwarfs all else, and returns the resident memory."""
+    model.run([np.zeros((32, 1, 32, 2048), np.float32)])
+    return status("VmRSS")
+
+
+def falls_below(limit):
+    patience = time.monotonic() + 60
+    while status("VmRSS") >= limit and time.monotonic() < patience:
+        time.sleep(0.05)
+    return status("VmRSS") < limit
+
+
+def burst():
+    model = sampan.load(READER, threads=1, disable=["depth_first"])
+    idle = status("VmRSS")
+    one = scratch_of(model) - idle
+    together = threading.Barrier(4)
+
+    def run(_):
+        waits = [together.wait]  # each run holds its workspace before any goes on
+        model.run([np.zeros((32, 1, 32, 2048), np.float32)], should_stop=lambda: waits and waits.pop()() < 0)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(run, range(4)))
+    assert status("VmHWM") > idle + 3 * one
+    assert falls_below(idle + 1.5 * one)
+
+
+def test_memory_comes_back_after_a_burst_without_a_call():
+    in_fresh_process(burst)
+
+
+def trim_twice():
+    model = sampan.load(READER, threads=1, disable=["depth_first"])
+    idle = status("VmRSS")
+    limit = idle + (scratch_of(model) - idle) / 4
+    model.trim()
+    assert status("VmRSS") < limit
+    assert scratch_of(model) > limit
+    model.trim()  # so soon after the first, this one may wait until the model is idle
+    assert falls_below(limit)
+
+
+def test_trim_frees_the_last_runs_scratch_too():
+    in_fresh_process(trim_twice)
 
 
 def peak_of_one_run(path, shape):

@@ -1,5 +1,6 @@
 """The Python face of a loaded model: its description, the arrays it takes, and its errors."""
 
+import inspect
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import sampan
+from testbed import models
 
 READER = Path(__file__).parents[2] / "examples/line_reader/model"
 
@@ -121,6 +123,44 @@ def test_threads_share_one_model(model, rng):
         results = list(pool.map(lambda batch: model.run([batch])[0], batches))
     for batch, result in zip(batches, results, strict=True):
         np.testing.assert_array_equal(result, model.run([batch])[0])
+
+
+@pytest.mark.parametrize("threads", [1, 3, 16])
+def test_a_run_chooses_its_threads_and_gets_the_same_bits(model, rng, threads):
+    lines = rng.random((3, 1, 32, 400), np.float32)
+    np.testing.assert_array_equal(model.run([lines], threads=threads)[0], model.run([lines])[0])
+
+
+@pytest.mark.parametrize("threads", [0, -1, 1.5, 2000])
+def test_a_bad_thread_count_for_a_run(model, lines, threads):
+    with pytest.raises(sampan.InputError, match="threads must be"):
+        model.run([lines], threads=threads)
+
+
+@pytest.mark.parametrize("count", [0, 1, 20])
+def test_many_runs_at_once_come_back_in_order(model, rng, count):
+    feeds = [{"x": rng.random((1, 1, 32, 16 + 9 * i), np.float32)} for i in range(count)]
+    for feed, outputs in zip(feeds, model.run_many(feeds, threads=3), strict=True):
+        np.testing.assert_array_equal(outputs[0], model.run(feed)[0])
+
+
+def test_every_interface_has_the_options_of_the_table():
+    names = {name for name, *_ in sampan._core.option_table()} | {"pictures", "argmax"}
+    assert names == set(inspect.signature(sampan.load).parameters) - {"path", "parameters"}
+    manual = (Path(__file__).parents[2] / "docs/running.md").read_text()
+    assert not [name for name in names if f"`{name}`" not in manual]
+
+
+@pytest.mark.parametrize(
+    ("sides", "nearest"),
+    [((100, 130), r"are \[1,3,96,128\] and \[1,3,128,160\]"), ((20, 70), r"are \[1,3,32,64\] and \[1,3,32,96\]")],
+)
+@pytest.mark.parametrize("form", models.DET)
+def test_det_names_the_nearest_sizes_that_work(form, sides, nearest):
+    model = sampan.load(models.DET[form]())
+    given = rf'input "x" has shape \[1,3,{sides[0]},{sides[1]}\]'
+    with pytest.raises(sampan.InputError, match=f"{given}; multiples of 32 work, and the nearest {nearest}$"):
+        model.run([np.zeros((1, 3, *sides), np.float32)])
 
 
 def test_the_profile_names_the_files_ops(model, lines):

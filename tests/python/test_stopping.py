@@ -32,6 +32,16 @@ def test_a_timeout(counter):
         counter.run(NEVER, timeout=0.05)
 
 
+def test_a_timeout_ends_every_one_of_many_runs(counter):
+    with pytest.raises(sampan.CancelledError, match="deadline"):
+        counter.run_many([THRICE, NEVER, NEVER, NEVER], timeout=0.05, threads=2)
+
+
+def test_one_bad_feed_ends_the_other_runs(counter):
+    with pytest.raises(sampan.InputError, match="rank"):
+        counter.run_many([NEVER, [np.array([[1, 2]])]], threads=2)
+
+
 @pytest.mark.parametrize("timeout", [3600, 1e30, float("inf")])
 def test_a_timeout_that_is_not_reached(counter, timeout):
     assert counter.run(THRICE, timeout=timeout) == [3]
@@ -71,8 +81,15 @@ def test_what_should_stop_raises_reaches_the_caller(counter):
 
 @pytest.mark.parametrize(
     "call",
-    [sampan.Model.run, sampan.Model.profile, lambda model, inputs: model.vjp(inputs, [np.float32(1)], wrt=[])],
-    ids=["run", "profile", "vjp"],
+    [
+        sampan.Model.run,
+        sampan.Model.profile,
+        lambda model, inputs: model.vjp(inputs, [np.float32(1)], wrt=[]),
+        lambda model, inputs: model.run_many([inputs] * 3, threads=2),
+        # The caller is done first, and only waits for the worker.
+        lambda model, inputs: model.run_many([[np.array(20_000)], inputs], threads=2),
+    ],
+    ids=["run", "profile", "vjp", "run_many", "run_many, waiting"],
 )
 def test_ctrl_c(counter, call):
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import onnx_text
 import pytest
-from isolated import CAP, in_fresh_process, load_under_the_cap
+from isolated import CAP, cap_address_space, in_fresh_process, load_under_the_cap, status
 from test_formats import LEGACY, PARAMETERS, PIR, check, pir, write
 
 import sampan
@@ -84,12 +84,18 @@ def test_a_huge_program_is_refused_unread(tmp_path):
     assert "too large" in message and peak < CAP / 5
 
 
-def test_a_small_file_cannot_fill_memory_with_folded_constants(tmp_path):
+def graph_under_the_cap(path):
+    cap_address_space(CAP)
+    return [node.op for node in sampan.Graph.load(path).nodes()], status("VmHWM")
+
+
+@pytest.mark.parametrize("load", [load_under_the_cap, graph_under_the_cap])
+def test_a_small_file_cannot_fill_memory_with_folded_constants(tmp_path, load):
     """Each of 2,000 steps would fold to 4 MB."""
     steps = " ".join(f"c{i + 1} = Neg(c{i})" for i in range(2000))
     graph = f"(float x) => (float[] y) {{ c0 = ConstantOfShape(shape) {steps} y = Add(x, c2000) }}"
     path = write(tmp_path, {"m.onnx": onnx_bytes(graph, shape=[2**20])})
-    left_to_run, peak = in_fresh_process(load_under_the_cap, path)
+    left_to_run, peak = in_fresh_process(load, path)
     assert left_to_run.count("negative") > 1000 and peak < CAP / 5
 
 

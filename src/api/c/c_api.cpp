@@ -10,6 +10,7 @@
 #include "api/c/status.h"
 #include "api/deadline.h"
 #include "api/option_table.h"
+#include "base/executor.h"
 #include "base/shape.h"
 #include "sampan/model.h"
 
@@ -189,7 +190,7 @@ SampanStatus sampan_run_options_create(SampanRunOptions** options) {
 void sampan_run_options_destroy(SampanRunOptions* options) { delete options; }
 
 SampanStatus sampan_run_options_set_threads(SampanRunOptions* options, int threads) {
-  return as_status([&] { non_null(options, "options")->threads = threads; });
+  return as_status([&] { non_null(options, "options")->threads = thread_count(threads, [] { return 0; }); });
 }
 
 SampanStatus sampan_run_options_set_timeout(SampanRunOptions* options, double seconds) {

@@ -201,7 +201,8 @@ void Importer::add_select_input(const Operation& operation, const OpMapping& map
   const Value condition = mask.node().operand(0);
   const auto candidate = [&](size_t index) {
     return [&, index](Scope& scope) {
-      const auto [value, is_written] = held_[candidates[index]];
+      const Value value = held_[candidates[index]].value;
+      const Value is_written = held_[candidates[index]].is_written;
       const bool is_sure = is_written && (index == 1 ? is_written == condition : is_negation(is_written, condition));
       return is_sure ? Values{value} : inside(scope, {}, [&] { return Values{read(candidates[index])}; });
     };

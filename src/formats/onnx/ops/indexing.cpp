@@ -112,7 +112,7 @@ Value lower_reverse_sequence(const Call& op) {
 
 std::vector<Value> split_by_sizes(Value x, int axis, Value sizes) {
   require<UnsupportedError>(sizes.dim(0).is_number(), "the number of parts must be fixed");
-  std::vector<Value> bounds{integers(op.graph(), {0})};
+  std::vector<Value> bounds{integers(x.graph(), {0})};
   for (int64_t i = 0; i < sizes.dim(0).number(); ++i) {
     const Value size = slice(sizes, 0, i, i + 1);
     if (size.is_constant()) require(scalar_value(size) >= 0, "a part has a negative size");

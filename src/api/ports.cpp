@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/insertion.h"
 #include "ops/arg_extreme.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
@@ -47,13 +48,11 @@ ir::Value add_picture(ir::Graph& graph, ir::Value planes, const Picture& picture
 
   const ir::Type pixels(DType::uint8, {planes.dim(0), planes.dim(2), planes.dim(3), channels});
   ir::Value x = graph.add_input(ir::input_name(planes), pixels);
-  graph.set_origin(std::make_shared<const ir::Origin>(ir::Origin{"picture", ir::input_name(planes)}));
+  const ir::Insertion insertion(graph, ir::Origin{"picture", ir::input_name(planes)});
   x = transpose(x, {0, 3, 1, 2});
   if (picture.swap_red_blue) x = slice(x, 1, -1, -ir::Slice::beyond, -1);
   x = cast(x, DType::float32) - by_channel(picture.mean, "mean");
-  x = cast(x * by_channel(picture.scale, "scale"), planes.dtype());
-  graph.set_origin(nullptr);
-  return x;
+  return cast(x * by_channel(picture.scale, "scale"), planes.dtype());
 }
 
 ir::Graph with_pictures(const ir::Graph& graph, const std::vector<Picture>& pictures) {
@@ -86,11 +85,10 @@ void add_argmax(ir::Graph& graph, const ir::Graph::Output& output, const Argmax&
   require<InputError>(argmax.axis >= -rank && argmax.axis < rank, "argmax: output ", quote(output.name), " has rank ",
                       rank, ", and so no axis ", argmax.axis);
   const int axis = normalize_axis(argmax.axis, rank);
-  graph.set_origin(std::make_shared<const ir::Origin>(ir::Origin{"argmax", output.name}));
+  const ir::Insertion insertion(graph, ir::Origin{"argmax", output.name});
   const ir::Value scores = argmax.softmax ? softmax(output.value, axis) : output.value;
   graph.add_output(output.name + ".argmax", squeeze(emit(ir::ArgExtreme{ir::Reduction::max, axis}, {scores}), {axis}));
   graph.add_output(output.name + ".max", reduce(ir::Reduction::max, scores, {axis}, ir::ReducedAxes::dropped));
-  graph.set_origin(nullptr);
 }
 
 void reduce_outputs(ir::Graph& graph, const std::vector<Argmax>& requests) {

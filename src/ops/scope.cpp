@@ -49,7 +49,6 @@ Values localized(Scope& scope, Values values) {
 
 Region closed(Graph graph, const Values& outputs) {
   for (const Value output : outputs) graph.add_output(text(graph.outputs().size()), output);
-  graph.set_origin(nullptr);
   graph.remove_unused();
   return std::make_shared<const Graph>(std::move(graph));
 }

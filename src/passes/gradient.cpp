@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/insertion.h"
 #include "ops/binary.h"
 #include "ops/expand.h"
 #include "ops/sizes.h"
@@ -61,9 +62,8 @@ class Differentiator {
     for (const Value result : node.results()) cotangents.push_back(gradients_[result]);
     if (operands.empty() || std::ranges::count(cotangents, Value()) == std::ssize(cotangents)) return;
     require<UnsupportedError>(node.op().has_grad(), node.label(), " has no gradient");
-    node.result().graph().set_origin(node.origin());
+    const Insertion insertion(node.result().graph(), node.origin());
     for (const size_t i : operands) accumulate(node.operand(i), node.op().grad({node, i, cotangents}));
-    node.result().graph().set_origin(nullptr);
   }
 
   Value gradient_of(Value value) {

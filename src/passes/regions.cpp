@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/insertion.h"
 #include "ops/control_flow.h"
 #include "ops/expand.h"
 #include "ops/random.h"
@@ -28,11 +29,8 @@ std::vector<Node*> nodes_with_regions(const Graph& graph) {
 
 /// Puts what `build` adds in the place of a node. It returns none for each result that nothing reads.
 void replace_node(Graph& graph, Node& node, const std::function<Values()>& build) {
-  graph.insert_before(&node);
-  graph.set_origin(node.origin());
+  const Insertion insertion(graph, node);
   const Values results = build();
-  graph.insert_before(nullptr);
-  graph.set_origin(nullptr);
   for (size_t i = 0; i < results.size(); ++i) {
     if (results[i]) graph.replace(node.result(i), results[i]);
   }
@@ -195,7 +193,7 @@ Values add_hoisted(Scope& scope, const Node& node) {
     operands.push_back(outside.at(value));
   }
   body.remove_unused();
-  scope.graph().set_origin(node.origin());
+  const Insertion insertion(scope.graph(), node.origin());
   return scope.graph().add(While{std::make_shared<const Graph>(std::move(body))}, std::move(operands));
 }
 

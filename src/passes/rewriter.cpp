@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/insertion.h"
 #include "passes/regions.h"
 
 namespace sampan::ir {
@@ -33,11 +34,10 @@ bool try_rule(Graph& graph, Position root, const Rule& rule) {
   const std::optional<Match> match = Match::find(rule.pattern, root->result());
   if (!match) return false;
   const size_t count_before = graph.nodes().size();
-  graph.insert_before(&*root);
-  graph.set_origin(principal(*match).origin());
-  const Value replacement = rule.replacement(*match);
-  graph.insert_before(nullptr);
-  graph.set_origin(nullptr);
+  const Value replacement = [&] {
+    const Insertion insertion(graph, principal(*match).origin(), &*root);
+    return rule.replacement(*match);
+  }();
 
   // The nodes to look at for removal: the root and all that the rule made, some of which it may not have used.
   std::vector<Node*> candidates;

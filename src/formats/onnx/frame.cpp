@@ -7,6 +7,7 @@
 #include "formats/onnx/call.h"
 #include "formats/onnx/node_order.h"
 #include "formats/onnx/tensors.h"
+#include "graph/insertion.h"
 
 namespace sampan::formats::onnx {
 namespace {
@@ -129,17 +130,15 @@ void Frame::add_node(const NodeProto& node) {
   require<UnsupportedError>(depth_ == 0 || ++source_.inner_nodes <= max_inner_nodes,
                             "the functions and bodies expand to more than ", max_inner_nodes, " nodes");
   const auto named = std::ranges::find_if_not(node.outputs, &std::string::empty);
-  const auto origin =
-      std::make_shared<const ir::Origin>(ir::Origin{node.type, named == node.outputs.end() ? "" : *named});
-  blaming(*origin, [&] {
+  const ir::Origin origin{node.type, named == node.outputs.end() ? "" : *named};
+  blaming(origin, [&] {
     Results results(std::vector<Value>{});
     if (const auto function = source_.model.functions.find(node.type); function != source_.model.functions.end()) {
       results = call_function(function->second, node);
     } else {
-      graph().set_origin(origin);
+      const ir::Insertion insertion(graph(), origin);
       const OpMapping& mapping = *find_mapping(node.type);
       results = mapping.lower(Call(*this, mapping, node));
-      graph().set_origin(nullptr);
     }
     results.values.resize(node.outputs.size());
     for (size_t i = 0; i < node.outputs.size(); ++i) {

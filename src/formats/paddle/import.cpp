@@ -5,6 +5,7 @@
 
 #include "formats/blame.h"
 #include "formats/paddle/importer.h"
+#include "graph/insertion.h"
 #include "ops/array.h"
 #include "ops/reshape.h"
 
@@ -22,20 +23,6 @@ void collect_unsupported(Format format, const Block& block, std::set<std::string
     for (const Block& inner : operation.blocks) collect_unsupported(format, inner, types);
   }
 }
-
-/// Gives the nodes that are added during its lifetime an origin.
-class OriginScope {
- public:
-  OriginScope(ir::Graph& graph, ir::Origin origin) : graph_(graph) {
-    graph.set_origin(std::make_shared<const ir::Origin>(std::move(origin)));
-  }
-  OriginScope(const OriginScope&) = delete;
-  OriginScope& operator=(const OriginScope&) = delete;
-  ~OriginScope() { graph_.set_origin(nullptr); }
-
- private:
-  ir::Graph& graph_;
-};
 
 std::span<const VariableId> variables_in(const std::vector<Slot>& slots, Format format, size_t index,
                                          std::span<const std::string_view> names) {
@@ -117,7 +104,7 @@ void Importer::add_operation(const Operation& operation) {
   const std::span<const VariableId> first = output(operation, mapping, 0);
   const ir::Origin origin{operation.type, first.empty() ? "" : program_.variables[first[0]].name,
                           mapping.legacy_type(format, operation.type)};
-  const OriginScope scope(graph(), origin);
+  const ir::Insertion insertion(graph(), origin);
   blaming(origin,
           [&] { (this->*(structural != nullptr ? structural->add : &Importer::add_from_table))(operation, mapping); });
 }
@@ -260,8 +247,8 @@ std::vector<Value> add_op(ir::Graph& graph, std::string_view type, std::vector<A
       require(value && &value.graph() == &graph, "the input ", quote(argument.name), " is not a value of this graph");
     }
   }
-  const OriginScope scope(
-      graph, {std::string(type), text("%", graph.nodes().size()), mapping->legacy_type(writer.format, type)});
+  const ir::Insertion insertion(
+      graph, ir::Origin{std::string(type), text("%", graph.nodes().size()), mapping->legacy_type(writer.format, type)});
   std::vector<Value> outputs;
   for (const auto& slot : mapping->lower(Call(graph, *mapping, writer, std::move(inputs), attributes)).slots) {
     outputs.insert(outputs.end(), slot.begin(), slot.end());

@@ -5,6 +5,7 @@
 #include <map>
 #include <unordered_set>
 
+#include "graph/insertion.h"
 #include "graph/specializer.h"
 #include "ops/cast.h"
 #include "ops/conv.h"
@@ -105,7 +106,6 @@ class Converter {
     }
     for (const Graph::Output& output : source.outputs())
       graph_.add_output(output.name, twin_as(output.value, output.value.dtype()));
-    graph_.set_origin(nullptr);
     graph_.remove_unused();
     return std::move(graph_);
   }
@@ -119,7 +119,7 @@ class Converter {
       const DType dtype = is_narrowed && reads_float32(node, i) ? DType::bfloat16 : operand.dtype();
       operands.push_back(node.op().use(i) == Use::shape ? twins_.at(operand) : twin_as(operand, dtype));
     }
-    graph_.set_origin(node.origin());
+    const Insertion insertion(graph_, node.origin());
     const std::vector<Value> results = graph_.add(is_narrowed ? narrowed_op(node) : node.op(), std::move(operands));
     for (size_t i = 0; i < results.size(); ++i) twins_[node.result(i)] = results[i];
   }
@@ -140,7 +140,8 @@ class Converter {
     if (twin.dtype() == dtype) return twin;
     Value& other = converted_[value];
     if (!other) {
-      graph_.set_origin(convert_origin(dtype == DType::bfloat16 ? narrowing_type : "dequantize", value));
+      const Insertion insertion(graph_,
+                                convert_origin(dtype == DType::bfloat16 ? narrowing_type : "dequantize", value));
       other = cast(twin, dtype);
     }
     return other;
@@ -196,18 +197,16 @@ void round_products(Graph& graph, const std::vector<std::string>& enabled, const
   }
   ValueMap<Value> rounded;
   for (Node* node : products) {
-    graph.insert_before(node);
     std::vector<Value> operands = node->operands();
     for (Value& operand : std::span(operands).first(2)) {
       if (!operand.is_constant() && !rounds_data(*node)) continue;
       Value& twin = rounded[operand];
-      graph.set_origin(convert_origin(narrowing_type, operand));
+      const Insertion insertion(graph, convert_origin(narrowing_type, operand), node);
       if (!twin) twin = emit(RoundToBFloat16{}, {operand});
       operand = twin;
     }
+    const Insertion insertion(graph, *node);
     graph.replace(node->result(), graph.copy(*node, std::move(operands))[0]);
-    graph.insert_before(nullptr);
-    graph.set_origin(nullptr);
     // Each layer's exact weights go at once, so that the model is never held twice.
     graph.remove_if_unused(*node, [&](const Node& removed) { rounded.erase(removed.result()); });
   }

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/elements.h"
+#include "graph/insertion.h"
 #include "ops/binary.h"
 #include "ops/control_flow.h"
 #include "ops/quantize.h"
@@ -202,8 +203,7 @@ void place_int8(Graph& graph, const std::vector<LayerCalibration>& calibrations)
     const auto found = by_name.find(layer.name());
     if (found == by_name.end()) continue;
     const LayerCalibration& own = *found->second;
-    graph.insert_before(&layer.node());
-    graph.set_origin(layer.node().origin());
+    const Insertion insertion(graph, layer.node());
     try {
       const Tensor weights = layer.weights();
       require_fit(layer, own, weights.shape()[1]);
@@ -220,8 +220,6 @@ void place_int8(Graph& graph, const std::vector<LayerCalibration>& calibrations)
       fail("layer ", quote(own.name), ": ", error.what());
     }
   }
-  graph.insert_before(nullptr);
-  graph.set_origin(nullptr);
   graph.remove_unused();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/insertion.h"
 #include "ops/array.h"
 #include "ops/cast.h"
 #include "ops/concat.h"
@@ -41,14 +42,13 @@ class Widener {
       self.define(input,
                   self.graph_.add_input(input_name(input), is_region ? without_float16(input.type()) : input.type()));
     for (const Node& node : source.nodes()) {
-      self.graph_.set_origin(node.origin());
+      const Insertion insertion(self.graph_, node.origin());
       if (node.op().as<Input>() == nullptr) self.add(node);
     }
     for (const auto& [name, value] : source.outputs()) {
-      self.graph_.set_origin(value.node().origin());
+      const Insertion insertion(self.graph_, value.node().origin());
       self.graph_.add_output(name, is_region ? self.as_seen(value) : self.in_own_dtype(value));
     }
-    self.graph_.set_origin(nullptr);
     self.graph_.remove_unused();
     return std::move(self.graph_);
   }

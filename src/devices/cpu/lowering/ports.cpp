@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/insertion.h"
 #include "ops/arg_extreme.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
@@ -23,12 +24,9 @@ template <class IsStart, class Fuse>
 void fuse_each(ir::Graph& graph, IsStart is_start, Fuse fuse) {
   for (const ir::Node& node : graph.nodes()) {
     if (!is_start(node)) continue;
-    graph.insert_before(&node);
-    graph.set_origin(node.origin());
+    const ir::Insertion insertion(graph, node);
     fuse(node);
   }
-  graph.insert_before(nullptr);
-  graph.set_origin(nullptr);
   graph.remove_unused();
 }
 

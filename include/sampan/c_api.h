@@ -80,6 +80,8 @@ void sampan_run_options_destroy(SampanRunOptions* options);
 SampanStatus sampan_run_options_set_threads(SampanRunOptions* options, int threads);
 /// Each run ends with SAMPAN_CANCELLED this long after it began. The default is infinity.
 SampanStatus sampan_run_options_set_timeout(SampanRunOptions* options, double seconds);
+/// Random ops then draw the same numbers in every run. By default each run draws new ones.
+SampanStatus sampan_run_options_set_seed(SampanRunOptions* options, uint64_t seed);
 /// While this is true, every run with these options ends with SAMPAN_CANCELLED. Any thread may call it.
 SampanStatus sampan_run_options_set_cancelled(SampanRunOptions* options, bool is_cancelled);
 

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <initializer_list>
@@ -84,6 +85,8 @@ struct RunOptions {
   std::optional<std::chrono::steady_clock::time_point> deadline = std::nullopt;
   /// How many threads the run may use, the caller among them. 0: `LoadOptions::threads`, or one within `run_jobs`.
   int threads = 0;
+  /// Random ops draw the same numbers in every run with the same seed. Without one, each run draws new ones.
+  std::optional<std::uint64_t> seed = std::nullopt;
 };
 
 /// A loaded model. It is immutable: any number of threads may run it at once, and copies share everything.
@@ -113,6 +116,10 @@ class Model {
   std::vector<Tensor> run(std::initializer_list<Tensor> inputs, const RunOptions& options = {}) const {
     return run(std::vector<Tensor>(inputs), options);
   }
+
+  /// This model, or if some of `names` are inputs of an ONNX file that have stored defaults, one that takes those too.
+  /// It is loaded from the file when it is first asked for. A run by names calls this by itself.
+  Model with_inputs(const std::vector<std::string>& names) const;
 
   /// The device's own memory, or the host's if it has none.
   MemoryPlace device_memory() const;

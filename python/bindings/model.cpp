@@ -11,6 +11,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/deadline.h"
+#include "api/load.h"
 #include "arrays.h"
 #include "base/executor.h"
 #include "bindings.h"
@@ -21,6 +22,7 @@ namespace sampan::python {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using Seed = std::optional<std::uint64_t>;
 
 nb::list describe(const std::vector<TensorInfo>& infos) {
   nb::list list;
@@ -51,26 +53,27 @@ RunOptions interruptible(nb::handle should_stop = nb::none()) {
   }};
 }
 
-RunOptions limited(std::optional<double> timeout, nb::handle should_stop, int threads) {
+RunOptions limited(std::optional<double> timeout, nb::handle should_stop, int threads, Seed seed = {}) {
   RunOptions options = interruptible(should_stop);
   if (timeout) options.deadline = deadline_after(*timeout);
   options.threads = threads;
+  options.seed = seed;
   return options;
 }
 
 nb::list run(const Model& model, const std::vector<Array>& inputs, std::optional<double> timeout,
-             nb::handle should_stop, int threads) {
+             nb::handle should_stop, int threads, Seed seed) {
   const std::vector<Tensor> tensors = borrow(inputs);
-  const RunOptions options = limited(timeout, should_stop, threads);
+  const RunOptions options = limited(timeout, should_stop, threads, seed);
   return to_arrays(without_gil([&] { return model.run(tensors, options); }));
 }
 
 /// Each input is an array or a DLPack capsule. Outputs that are not kept on the device come as arrays.
 nb::list run_placed(const Model& model, const nb::list& inputs, bool keeps_on_device, std::optional<double> timeout,
-                    nb::handle should_stop, int threads) {
+                    nb::handle should_stop, int threads, Seed seed) {
   std::vector<PlacedTensor> tensors;
   for (const nb::handle input : inputs) tensors.push_back(borrow_placed(input, model.inputs().at(tensors.size()).name));
-  const RunOptions options = limited(timeout, should_stop, threads);
+  const RunOptions options = limited(timeout, should_stop, threads, seed);
   const MemoryPlace place = keeps_on_device ? model.device_memory() : MemoryPlace();
   nb::list outputs;
   for (PlacedTensor& output : without_gil([&] { return model.run_placed(tensors, place, options); }))
@@ -105,7 +108,7 @@ nb::list profile(const Model& model, const std::vector<Array>& inputs, int threa
 
 /// Each of `feeds` is one run, as a job of `run_jobs`. Only the caller's thread may ask Python whether to stop.
 nb::list run_many(const Model& model, const std::vector<std::vector<Array>>& feeds, std::optional<double> timeout,
-                  nb::handle should_stop, int threads) {
+                  nb::handle should_stop, int threads, Seed seed) {
   std::vector<std::vector<Tensor>> tensors;
   for (const std::vector<Array>& inputs : feeds) tensors.push_back(borrow(inputs));
   const RunOptions own = limited(timeout, should_stop, 0);
@@ -122,7 +125,7 @@ nb::list run_many(const Model& model, const std::vector<std::vector<Array>>& fee
   const auto should_stop_here = [&] {
     return has_failed || (std::this_thread::get_id() == caller && own.should_stop());
   };
-  const RunOptions options{.should_stop = should_stop_here, .deadline = own.deadline};
+  const RunOptions options{.should_stop = should_stop_here, .deadline = own.deadline, .seed = seed};
   {
     const nb::gil_scoped_release release;
     run_jobs(
@@ -159,18 +162,22 @@ void bind_model(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static("load", &Model::load, nb::call_guard<nb::gil_scoped_release>())
       .def_static("load_files", &Model::load_files, nb::call_guard<nb::gil_scoped_release>())
-      .def_static("load_memory",
-                  [](const nb::bytes& program, const nb::bytes& parameters, const LoadOptions& options) {
-                    return without_gil([&, a = contents(program), b = contents(parameters)] {
-                      return Model::load_memory(a, b, options);
-                    });
-                  })
+      .def_static(
+          "load_memory",
+          [](const nb::bytes& program, const nb::bytes& parameters, const LoadOptions& options) {
+            return without_gil([&, a = contents(program), b = contents(parameters)] {
+              return load_model(Source(a, b, true), options);
+            });
+          },
+          nb::keep_alive<0, 1>(), nb::keep_alive<0, 2>())
+      .def("with_inputs", &Model::with_inputs, nb::call_guard<nb::gil_scoped_release>())
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("outputs", [](const Model& model) { return describe(model.outputs()); })
       .def("metadata", metadata)
-      .def("run", run, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
-      .def("run_placed", run_placed, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
-      .def("run_many", run_many, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("run", run, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none())
+      .def("run_placed", run_placed, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
+           nb::arg().none())
+      .def("run_many", run_many, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg().none())
       .def("vjp", vjp, nb::arg(), nb::arg(), nb::arg().none())
       .def("profile", profile)
       .def("trim", &Model::trim, nb::call_guard<nb::gil_scoped_release>())

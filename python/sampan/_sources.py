@@ -116,11 +116,14 @@ def local_paths(path: PathLike, parameters: PathLike | None, is_int8: bool = Fal
 
 def load_files(path: PathLike, parameters: PathLike | None, options: _core.LoadOptions) -> tuple[_core.Model, Source]:
     program, weights = local_paths(path, parameters, is_int8=options.precision == "int8")
-    native, opened = _core.files_opened_by(
-        lambda: (
-            _core.Model.load(program, options) if weights is None else _core.Model.load_files(program, weights, options)
-        )
-    )
+    load = _core.Model.load if weights is None else lambda file, chosen: _core.Model.load_files(file, weights, chosen)
+    try:
+        native, opened = _core.files_opened_by(lambda: load(program, options))
+    except ModelError as error:
+        owner, _, name = program.partition("/")
+        if owner and name and "/" not in name and not os.path.lexists(owner):
+            raise ModelError(f'{error}; for a model on the Hugging Face Hub, write "hf://{program}"') from None
+        raise
     if options.precision == "int8" and (options.calibration.name or opened[-1].name.endswith(".int8.json")):
         return native, Calibrated(Files(opened[:-1], is_pair=bool(weights)), opened[-1].read_bytes())
     return native, Files(opened, is_pair=bool(weights))

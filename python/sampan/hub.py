@@ -13,7 +13,8 @@ from urllib.parse import unquote
 
 from sampan.errors import ModelError
 
-_ADDRESS = re.compile(r"hf://?(?P<repository>[^/@]+/[^/@]+)(?:@(?P<revision>[^/]+))?(?:/(?P<path>.*))?")
+_REVISION = r"refs/pr/\d+|refs/convert/[^/]+|[^/]+"
+_ADDRESS = re.compile(rf"hf://?(?P<repository>[^/@]+/[^/@]+)(?:@(?P<revision>{_REVISION}))?(?:/(?P<path>.*))?")
 _OLD_PROGRAMS = ("__model__", "model")
 _OLD_PARAMETERS = ("__params__", "params", "weights")
 _USUAL_STEMS = ("inference", *_OLD_PROGRAMS)

@@ -86,6 +86,7 @@ class Model:
         timeout: float | None = None,
         should_stop: Callable[[], object] | None = None,
         threads: int | None = None,
+        seed: int | None = None,
         keep_on_device: Literal[False] = False,
     ) -> list[Array]: ...
 
@@ -97,6 +98,7 @@ class Model:
         timeout: float | None = None,
         should_stop: Callable[[], object] | None = None,
         threads: int | None = None,
+        seed: int | None = None,
         keep_on_device: Literal[True],
     ) -> list[DeviceArray]: ...
 
@@ -107,6 +109,7 @@ class Model:
         timeout: float | None = None,
         should_stop: Callable[[], object] | None = None,
         threads: int | None = None,
+        seed: int | None = None,
         keep_on_device: bool = False,
     ) -> list[Array] | list[DeviceArray]:
         """Run on arrays given by name, or as a list in input order; return new row-major arrays in output order.
@@ -118,15 +121,17 @@ class Model:
             should_stop: asked on this thread at the start and then about every 50 ms; a true answer ends the run in
                 the same way. The `is_set` of a `threading.Event` lets another thread cancel.
             threads: how many this run may use; by default as many as at loading. The results have the same bits.
+            seed: makes random ops draw the same numbers in every run with it. By default each run draws new ones.
             keep_on_device: return each output as a `DeviceArray`, which any library's `from_dlpack` takes.
         """
-        limits = _as_timeout(timeout), should_stop, as_threads(threads) or 0
-        values = list(zip(self._inputs, self._in_order(inputs), strict=True))
+        limits = _as_timeout(timeout), should_stop, as_threads(threads) or 0, _as_seed(seed)
+        model = self._taking(inputs) if isinstance(inputs, Mapping) and len(inputs) > len(self._inputs) else self
+        values = list(zip(model._inputs, model._in_order(inputs), strict=True))
         if not keep_on_device and not any(needs_capsule(value) for _, value in values):
-            outputs: list[Any] = self._native.run([_as_array(*pair) for pair in values], *limits)
+            outputs: list[Any] = model._native.run([_as_array(*pair) for pair in values], *limits)
         else:
             feeds = [(_as_capsule if needs_capsule(value) else _as_array)(info, value) for info, value in values]
-            outputs = self._native.run_placed(feeds, bool(keep_on_device), *limits)
+            outputs = model._native.run_placed(feeds, bool(keep_on_device), *limits)
         if keep_on_device:
             return [DeviceArray(output) for output in outputs]
         return [from_native(output) for output in outputs]
@@ -138,14 +143,17 @@ class Model:
         timeout: float | None = None,
         should_stop: Callable[[], object] | None = None,
         threads: int | None = None,
+        seed: int | None = None,
     ) -> list[list[Array]]:
         """Run once for each of `feeds`, side by side with one thread each, and return their outputs in order.
 
         This is the fastest way through many small inputs of different shapes. They start in order, so put the largest
         first. `timeout` is for all of them, and `threads`, by default the physical cores, is how many run at once.
+        Each run starts from `seed`.
         """
         arrays = [self._feed(inputs) for inputs in feeds]
-        results = self._native.run_many(arrays, _as_timeout(timeout), should_stop, as_threads(threads) or 0)
+        limits = _as_timeout(timeout), should_stop, as_threads(threads) or 0, _as_seed(seed)
+        results = self._native.run_many(arrays, *limits)
         return [[from_native(output) for output in outputs] for outputs in results]
 
     def trim(self) -> None:
@@ -214,6 +222,10 @@ class Model:
             raise ModelError("cannot pickle a model compiled from a Graph; send the function that builds it instead")
         source, options = self._origin
         return source.contents(), options
+
+    def _taking(self, names: Iterable[str]) -> "Model":
+        """The model that also takes those of the names that are ONNX inputs with stored defaults."""
+        return Model(self._native.with_inputs([name for name in names if isinstance(name, str) and name.isprintable()]))
 
     def _feed(self, inputs: Inputs) -> list[Array]:
         return [_as_array(*pair) for pair in zip(self._inputs, self._in_order(inputs), strict=True)]
@@ -311,6 +323,12 @@ def _as_timeout(timeout: float | None) -> float | None:
     if timeout is not None and not (isinstance(timeout, numbers.Real) and timeout >= 0):
         raise InputError(f"timeout must be a number of seconds or None, not {timeout!r}")
     return timeout
+
+
+def _as_seed(seed: int | None) -> int | None:
+    if seed is not None and not (isinstance(seed, numbers.Integral) and 0 <= seed < 2**64):
+        raise InputError(f"seed must be an integer from 0 to 2**64 - 1 or None, not {seed!r}")
+    return seed if seed is None else int(seed)
 
 
 def _as_array(info: TensorInfo, value: Any) -> Array:

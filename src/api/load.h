@@ -11,14 +11,18 @@ namespace sampan {
 
 using Metadata = std::map<std::string, std::string>;
 
-/// Where a model is read from. It borrows its arguments.
+/// Where a model is read from.
 struct Source {
+  using Reader = std::function<formats::StoredModel(const formats::Choices&)>;
+
   explicit Source(const std::filesystem::path& path);
   Source(const std::filesystem::path& program, const std::filesystem::path& parameters);
-  Source(std::span<const std::byte> program, std::span<const std::byte> parameters);
+  /// `are_lasting` promises that the bytes outlive the model.
+  Source(std::span<const std::byte> program, std::span<const std::byte> parameters, bool are_lasting = false);
 
   std::string name;
-  std::function<formats::StoredModel(formats::OutputNames)> read;
+  Reader read;        ///< borrows the constructor's arguments
+  Reader read_later;  ///< works for as long as the model lives; empty if nothing can
 };
 
 // Each of these is bounded by a LoadAllowance, and blames the source for a graph that is not sound.

@@ -26,11 +26,23 @@ const std::vector<TensorInfo>& Model::outputs() const { return impl_->outputs();
 const Metadata& Model::metadata() const { return impl_->metadata(); }
 
 std::vector<Tensor> Model::run(const std::vector<Tensor>& inputs, const RunOptions& options) const {
-  return impl_->run(inputs, options);
+  if (are_as_declared(impl_->inputs(), inputs)) return impl_->run(inputs, options);
+  std::vector<Tensor> outputs;
+  impl_->variants().adapt(*this, inputs,
+                          [&](const Model& model, ir::Tensors fitted) { outputs = model.impl_->run(fitted, options); });
+  return outputs;
 }
 
 std::vector<Tensor> Model::run(const std::map<std::string, Tensor>& inputs, const RunOptions& options) const {
-  return impl_->run(order_inputs(impl_->graph(), inputs), options);
+  if (inputs.size() <= impl_->inputs().size()) return run(order_inputs(impl_->graph(), inputs), options);
+  std::vector<std::string> names;
+  for (const auto& entry : inputs) names.push_back(entry.first);
+  const Model model = with_inputs(names);
+  return model.run(order_inputs(model.impl_->graph(), inputs), options);
+}
+
+Model Model::with_inputs(const std::vector<std::string>& names) const {
+  return impl_->variants().with_inputs(*this, names);
 }
 
 std::map<std::string, Tensor> Model::vjp(const std::vector<Tensor>& inputs, const std::vector<Tensor>& cotangents,
@@ -40,12 +52,15 @@ std::map<std::string, Tensor> Model::vjp(const std::vector<Tensor>& inputs, cons
 }
 
 void Model::run_into(std::span<const Tensor> inputs, std::span<Tensor> outputs, const RunOptions& options) const {
-  impl_->run_into(inputs, outputs, options);
+  if (are_as_declared(impl_->inputs(), inputs)) return impl_->run_into(inputs, outputs, options);
+  impl_->variants().adapt(
+      *this, inputs, [&](const Model& model, ir::Tensors fitted) { model.impl_->run_into(fitted, outputs, options); });
 }
 
 void Model::trim() const {
   impl_->workspaces().trim();
   impl_->gradients().trim();
+  impl_->variants().trim();
 }
 
 std::vector<std::string> Model::op_types() const { return sampan::op_types(impl_->graph()); }

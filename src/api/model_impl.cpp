@@ -5,6 +5,7 @@
 #include "api/size_advice.h"
 #include "base/executor.h"
 #include "ops/control_flow.h"
+#include "ops/random.h"
 #include "ops/sizes.h"
 
 namespace sampan {
@@ -32,6 +33,7 @@ void Model::Impl::with_workspace(ir::Tensors inputs, const RunOptions& options, 
     Workspaces::Lease workspace(workspaces_);
     const auto check = [&] { check_not_stopped(options); };
     const RunLimits limits(check, settings_.options.memory_limit);
+    const ir::RandomSource random(options.seed);
     work(*workspace, threads);
   } catch (const InputError& error) {
     throw InputError(error.what() + size_advice(graph_, inputs));

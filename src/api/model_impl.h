@@ -6,6 +6,7 @@
 #include "api/gradients.h"
 #include "api/load.h"
 #include "api/settings.h"
+#include "api/variants.h"
 #include "runtime/workspaces.h"
 
 namespace sampan {
@@ -33,6 +34,8 @@ class Model::Impl {
   const Executable& executable() const { return executable_; }
   const Metadata& metadata() const { return metadata_; }
   const Gradients& gradients() const { return gradients_; }
+  const Variants& variants() const { return variants_; }
+  Variants& variants() { return variants_; }
   Workspaces& workspaces() const { return workspaces_; }
 
   std::vector<Tensor> run(ir::Tensors inputs, const RunOptions& options, const Residence& residence = {}) const;
@@ -51,6 +54,7 @@ class Model::Impl {
   std::vector<TensorInfo> outputs_;
   Executable executable_;
   Gradients gradients_{*this};
+  Variants variants_;
   mutable Workspaces workspaces_;
 };
 

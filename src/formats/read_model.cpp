@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "formats/apply_choices.h"
 #include "formats/blame.h"
-#include "formats/chosen_outputs.h"
 #include "formats/onnx/import.h"
 #include "formats/onnx/node_order.h"
 #include "formats/paddle/import.h"
@@ -30,11 +30,11 @@ paddle::ProgramDesc read_program(const ModelFile& file) {
 }
 
 /// `path` is empty for a file in memory.
-StoredModel read_paddle(const ModelFile& file, const fs::path& path, OutputNames outputs,
+StoredModel read_paddle(const ModelFile& file, const fs::path& path, const Choices& choices,
                         const std::function<paddle::ParameterFiles(const paddle::ProgramDesc&)>& parameter_files) {
   const paddle::ProgramDesc program = blaming(file.name(), [&] {
     paddle::ProgramDesc read = read_program(file);
-    choose_outputs(read, outputs);
+    apply_choices(read, choices);
     paddle::prune(read);
     paddle::spell_out_quantized_weights(read);
     paddle::require_supported_ops(read);
@@ -46,7 +46,8 @@ StoredModel read_paddle(const ModelFile& file, const fs::path& path, OutputNames
   const auto* combined = std::get_if<ModelFile>(&files);
   return {.graph = blaming(file.name(), [&] { return paddle::import_program(program, std::move(parameters)); }),
           .weight_files = combined != nullptr ? std::vector{*combined} : std::get<std::vector<ModelFile>>(files),
-          .program = path};
+          .program = path,
+          .is_paddle = true};
 }
 
 /// An ONNX file starts with its IR version, an integer in field 1. No Paddle program does.
@@ -57,14 +58,19 @@ bool is_onnx(const ModelFile& file) {
 bool is_onnx(const fs::path& file) { return file.extension() == ".onnx" || is_onnx(ModelFile(file)); }
 
 /// `path` is empty for a file in memory.
-StoredModel read_onnx(const ModelFile& file, const fs::path& path, OutputNames outputs) {
+StoredModel read_onnx(const ModelFile& file, const fs::path& path, const Choices& choices) {
   return blaming(file.name(), [&] {
     ByteStream stream = file.open();
     onnx::ModelProto model = onnx::read_model_proto(stream);
-    choose_outputs(model.graph, outputs);
+    apply_choices(model.graph, choices);
     onnx::order_nodes(model);
     OpenedFiles external;  // NOLINT(misc-const-correctness): importing fills it
     StoredModel stored{onnx::import_model(model, path), std::move(model.metadata), {file}, path};
+    std::set<std::string_view> initialized;
+    for (const onnx::TensorProto& initializer : model.graph.initializers) initialized.insert(initializer.name);
+    for (const onnx::ValueInfoProto& input : model.graph.inputs) {
+      if (initialized.contains(input.name)) stored.initializer_inputs.push_back(input.name);
+    }
     for (const fs::path& data : std::set(external.paths().begin(), external.paths().end())) {
       stored.weight_files.emplace_back(data);
     }
@@ -74,33 +80,34 @@ StoredModel read_onnx(const ModelFile& file, const fs::path& path, OutputNames o
 
 }  // namespace
 
-StoredModel read_model(const fs::path& path, OutputNames outputs) {
+StoredModel read_model(const fs::path& path, const Choices& choices) {
   const fs::path file = blaming(quote(path.native()), [&] { return paddle::find_program(path); });
-  if (is_onnx(file)) return read_onnx(ModelFile(file), file, outputs);
-  return read_paddle(ModelFile(file), file, outputs, [&](const paddle::ProgramDesc& program) {
+  if (is_onnx(file)) return read_onnx(ModelFile(file), file, choices);
+  return read_paddle(ModelFile(file), file, choices, [&](const paddle::ProgramDesc& program) {
     return blaming(quote(file.native()), [&] { return paddle::find_parameters(file, program); });
   });
 }
 
-StoredModel read_model(const fs::path& program, const fs::path& parameters, OutputNames outputs) {
+StoredModel read_model(const fs::path& program, const fs::path& parameters, const Choices& choices) {
   if (is_onnx(program)) {
     require<ModelError>(parameters.empty(), quote(program.native()), ": an ONNX model takes no parameter file");
-    return read_onnx(ModelFile(program), program, outputs);
+    return read_onnx(ModelFile(program), program, choices);
   }
-  return read_paddle(ModelFile(program), program, outputs, [&](const paddle::ProgramDesc& read) {
+  return read_paddle(ModelFile(program), program, choices, [&](const paddle::ProgramDesc& read) {
     require<ModelError>(!parameters.empty() || read.parameters.empty(), quote(program.native()), ": the model has ",
                         read.parameters.size(), " parameters, but no parameter file was given");
     return ModelFile(parameters);
   });
 }
 
-StoredModel read_model(std::span<const std::byte> program, std::span<const std::byte> parameters, OutputNames outputs) {
+StoredModel read_model(std::span<const std::byte> program, std::span<const std::byte> parameters,
+                       const Choices& choices) {
   const ModelFile file("the program in memory", program);
   if (is_onnx(file)) {
     require<ModelError>(parameters.empty(), file.name(), ": an ONNX model takes no parameters beside it");
-    return read_onnx(file, {}, outputs);
+    return read_onnx(file, {}, choices);
   }
-  return read_paddle(file, {}, outputs,
+  return read_paddle(file, {}, choices,
                      [&](const paddle::ProgramDesc&) { return ModelFile("the parameters in memory", parameters); });
 }
 

@@ -51,9 +51,10 @@ Value tile(Value x, Value repeats) {
 
 Value triangle(Value x, Triangle kept, Value diagonal) {
   require(x.rank() >= 2, "needs matrices, not shape ", x.shape());
-  const Value own = positions_along(x, -1) - positions_along(x, -2);
-  const Value last = cast(diagonal, DType::int64);
-  return select(kept == Triangle::lower ? less(last, own) : less(own, last), scalar_like(x, 0), x);
+  const Value column = positions_along(x, -1);
+  const Value reach = scalar_like(column, max_elements);
+  const Value last = positions_along(x, -2) + maximum(minimum(cast(diagonal, DType::int64), reach), 0 - reach);
+  return select(kept == Triangle::lower ? less(last, column) : less(column, last), scalar_like(x, 0), x);
 }
 
 Value masked_select(Value x, Value mask) {

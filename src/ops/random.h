@@ -20,7 +20,7 @@ class RandomSource {
   static std::uint64_t draw();
 
  private:
-  std::optional<std::uint64_t> state_;
+  mutable std::optional<std::uint64_t> state_;
   RandomSource* outer_;
 };
 

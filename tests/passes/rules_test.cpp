@@ -103,6 +103,16 @@ const std::vector<RuleCase>& rule_cases() {
          const Value line = conv(d, x, 4, {3, 1}, {{{stride, 1, 1, 1}, {stride}}}, groups);
          return d.coin() ? square + line : line + square;
        }},
+      {"fuse_rms_norm",
+       [](Draw& d) {
+         const int64_t length = d.between(32, 70);
+         const Value x = d.input({3, 2, length});
+         const Value power = mean(x * x, {-1}) + 1e-3;
+         const Value y = d.coin()   ? x / sqrt(power)
+                         : d.coin() ? x * unary(UnaryFunction::rsqrt, power)
+                                    : x * (1 / sqrt(power));
+         return d.coin() ? y : y * d.weight({1, length});
+       }},
       {"fuse_attention",
        [](Draw& d) {
          const Value scores = matmul(d.input({2, 5, 7}), d.input({2, 7, 6}));

@@ -69,7 +69,7 @@ TEST(Model, BadOptionsAreRefused) {
 TEST(Model, WithoutFallbackAnOpWithNoKernelIsRefused) {
   EXPECT_NO_THROW(small_net({.fallback = false}));
   Draw d(0);
-  d.graph.add_output("y", softmax(d.input({3}, DType::float16)));
+  d.graph.add_output("y", softmax(d.input({3}, DType::bfloat16)));
   EXPECT_THAT([&] { compile_model(d.graph.clone(), {.fallback = false}); },
               ThrowsMessage<UnsupportedError>(HasSubstr("softmax")));
 }

@@ -20,6 +20,7 @@ struct SampanOptions {
 struct SampanRunOptions {
   int threads = 0;
   double timeout = INFINITY;
+  std::optional<std::uint64_t> seed = std::nullopt;
   std::atomic<bool> is_cancelled = false;
 };
 struct SampanModel {
@@ -70,7 +71,8 @@ RunOptions for_one_run(const SampanRunOptions* given) {
   if (given == nullptr) return {};
   return {.should_stop = [given] { return given->is_cancelled.load(); },
           .deadline = deadline_after(given->timeout),
-          .threads = given->threads};
+          .threads = given->threads,
+          .seed = given->seed};
 }
 
 LoadOptions or_defaults(const SampanOptions* given) { return given != nullptr ? given->options : LoadOptions{}; }
@@ -198,6 +200,10 @@ SampanStatus sampan_run_options_set_timeout(SampanRunOptions* options, double se
     require<InputError>(seconds >= 0, "a timeout must be a number of seconds, not ", seconds);
     non_null(options, "options")->timeout = seconds;
   });
+}
+
+SampanStatus sampan_run_options_set_seed(SampanRunOptions* options, uint64_t seed) {
+  return as_status([&] { non_null(options, "options")->seed = seed; });
 }
 
 SampanStatus sampan_run_options_set_cancelled(SampanRunOptions* options, bool is_cancelled) {

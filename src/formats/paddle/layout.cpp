@@ -1,6 +1,7 @@
 #include "formats/paddle/layout.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/check.h"
 
@@ -75,6 +76,9 @@ fs::path program_in(const fs::path& folder) {
 fs::path find_program(const fs::path& path) {
   const PathKind kind = kind_of(path);
   if (kind == PathKind::folder) return program_in(path);
+  const std::array<fs::path, 4> archives{".tar", ".tgz", ".gz", ".zip"};
+  const bool is_archive = std::ranges::count(archives, path.extension()) > 0;
+  require<ModelError>(kind != PathKind::file || !is_archive, "this is an archive: unpack it, and load the folder");
   if (kind == PathKind::file && path.extension() != ".pdiparams") return path;
   const fs::path prefix = kind == PathKind::file ? prefix_of(path) : path;
   if (fs::path program = program_at(prefix); !program.empty()) return program;

@@ -213,9 +213,7 @@ void round_products(Graph& graph, const std::vector<std::string>& enabled, const
 }
 
 bool is_rounded_constant(Value value) {
-  const auto& origin = value.node().origin();
-  if (!value.is_constant() || value.dtype() != DType::float32 || !origin || origin->op_type != narrowing_type)
-    return false;
+  if (!value.is_constant() || value.dtype() != DType::float32) return false;
   const Tensor numbers = value.tensor();
   return std::ranges::all_of(numbers.values<float>(), [](float x) { return std::bit_cast<uint32_t>(x) << 16 == 0; });
 }

@@ -23,7 +23,7 @@ using NodeFilter = std::function<bool(const Node&)>;
 /// after the rules, so that a batch norm is folded first and the weights are rounded once.
 void round_products(Graph& graph, const std::vector<std::string>& enabled, const NodeFilter& rounds_data);
 
-/// Whether the value is a constant that `round_products` made, which a device can hold in half the bytes.
+/// Whether the value is a float32 constant of bfloat16 numbers, which a device can hold in half the bytes.
 bool is_rounded_constant(Value value);
 
 /// The default set of Paddle 2.6.

@@ -13,4 +13,7 @@ void add_conv_rules(Rules& rules);
 void add_conv_merging_rules(Rules& rules);
 void add_matmul_rules(Rules& rules);
 
+/// Only for a device that has Attention and RmsNorm. Gradients, precisions and other devices see their parts.
+const Rules& transformer_rules();
+
 }  // namespace sampan::ir

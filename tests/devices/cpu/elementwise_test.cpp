@@ -116,7 +116,7 @@ TEST(CpuElementwise, IntegersAndTruthValuesInAnyLayout) {
   differential(
       [](Draw& d) {
         const Shape shape = any_shape(d);
-        const DType dtype = d.one_of({DType::int8, DType::int32, DType::int64, DType::float16});
+        const DType dtype = d.one_of({DType::int8, DType::int32, DType::int64, DType::bfloat16});
         const Value x = strided(d, shape, dtype);
         const Value y = strided(d, Shape(shape.begin() + d.between(0, std::ssize(shape)), shape.end()), dtype);
         return cast(select(less(x, y), -x, x * y), DType::float64);

@@ -2,7 +2,6 @@
 
 #include "devices/cpu/lowering/fused.h"
 #include "devices/cpu/lowering/ports.h"
-#include "devices/cpu/operators/attention.h"
 #include "devices/cpu/operators/bfloat16.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/binary.h"
@@ -10,6 +9,7 @@
 #include "ops/matmul.h"
 #include "ops/reshape.h"
 #include "passes/channels.h"
+#include "passes/rules/rules.h"
 
 namespace sampan::cpu {
 namespace {
@@ -113,7 +113,7 @@ Rules make_expansions() {
 
 const Rules& lowering_rules() {
   static const Rules rules = [] {
-    Rules all = attention_rules();
+    Rules all = transformer_rules();
     std::ranges::copy(make_epilogue_rules(), std::back_inserter(all));
     return all;
   }();
@@ -124,8 +124,7 @@ void lower(Graph& graph, const RuleFilter& is_allowed) {
   static const Rules expansions = make_expansions();
   rewrite(graph, expansions, [](std::string_view) { return true; });
   // Attention goes first, or its mask would become the residual of its first product.
-  static const Rules attention = attention_rules();
-  rewrite(graph, attention, is_allowed);
+  rewrite(graph, transformer_rules(), is_allowed);
   static const Rules epilogues = make_epilogue_rules();
   rewrite(graph, epilogues, is_allowed);
   if (is_allowed(fuse_pixels_name)) fuse_pixels(graph);

@@ -1,61 +1,30 @@
 // Attention, a band of queries at a time, so that the scores stay in cache and memory does not grow with their square.
-#include "devices/cpu/operators/attention.h"
+#include "ops/attention.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/os/machine.h"
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/operators/weights.h"
-#include "ops/binary.h"
-#include "ops/folding_cost.h"
-#include "ops/matmul.h"
-#include "ops/softmax.h"
 
 namespace sampan::cpu {
 namespace {
 
-/// The operands are queries, keys, values and an optional mask.
-struct Attention {
-  static constexpr std::string_view name = "attention";
-  ir::MatMul scoring;
-  ir::MatMul mixing;
-
-  ir::Type scores(ir::Types operands) const {
-    ir::Type type = scoring.infer(operands.first(2));
-    if (operands.size() > 3) type.shape = ir::broadcast(type.shape, operands[3].shape);
-    return type;
-  }
-
-  ir::Type infer(ir::Types operands) const {
-    const ir::Type weights = scores(operands);
-    return mixing.infer(ir::Types(std::vector{&weights, &operands[2]}));
-  }
-
-  double extra_steps(ir::Types operands, const ir::Type& result) const {
-    return ir::all_for_each(scores(operands), result) + ir::all_for_each(operands[0], operands[1]);
-  }
-
-  void reference(ir::Tensors operands, Tensor& out) const {
-    std::vector<Tensor> x = ir::Op(scoring).evaluate(operands.first(2));
-    if (operands.size() > 3) x = ir::Op(ir::Binary{ir::BinaryFunction::add}).evaluate(std::vector{x[0], operands[3]});
-    x = ir::Op(ir::Softmax{static_cast<int>(x[0].rank()) - 1}).evaluate(x);
-    mixing.reference(std::vector{x[0], operands[2]}, out);
-  }
-};
+using ir::Attention;
 
 /// The heights of the register tiles divide this.
 constexpr int64_t query_unit = 24;
 
 struct AttentionPlan {
-  enum Operand : std::uint8_t { q, k, v, mask, out };
+  enum Operand : std::uint8_t { q, k, v };
 
   const Kernels& kernels;
+  const Attention& op;
   Shape stack;
-  std::array<Strides, 5> strides;  ///< by operand; the keys are [..., depth, keys]
-  int64_t depth, keys, width;
-  bool has_mask;
-  float alpha;
+  std::vector<Strides> strides;  ///< by operand, and last of the result; the keys are [..., depth, keys]
+  int64_t queries, depth, keys, width;
   Panels key_panels, value_panels;
   /// One query is not worth packing for, if the keys and values lie as the kernels need them.
   bool reads_in_place = false;
@@ -65,22 +34,85 @@ struct AttentionPlan {
   int64_t value_bytes() const {
     return reads_in_place ? 0 : ceil_div(width, value_panels.tile->columns) * value_panels.bytes;
   }
-  int64_t row_step(Operand operand) const { return strides[operand].end()[-2]; }
+  int64_t row_step(size_t operand) const { return strides[operand].end()[-2]; }
+
+  template <class T = float>
+  T* row(const Part& part, size_t operand, int64_t index) const {
+    const Place& place = operand + 1 == strides.size() ? part.writes[0] : part.reads[operand];
+    return place.as<T>() + offset_of(part.image, stack, strides[operand]) + index * row_step(operand);
+  }
+
+  int64_t keys_seen(const Part& part, int64_t query) const {
+    return op.has_key_counts ? std::clamp<int64_t>(*row<int64_t>(part, strides.size() - 2, query), 0, keys) : keys;
+  }
+
+  /// The keys that no query of a band sees are skipped. So that the bits do not depend on how threads share the
+  /// queries, such bands are fixed.
+  Range band_of(int64_t query) const {
+    const int64_t first = op.has_key_counts ? query - query % band : query;
+    return {first, std::min(first + band, queries)};
+  }
+
+  int64_t keys_seen_in(const Part& part, Range rows) const {
+    int64_t most = 1;
+    for (int64_t query = rows.begin; query < rows.end && most < keys; ++query)
+      most = std::max(most, keys_seen(part, query));
+    return most;
+  }
+
+  /// The scores are those of the queries from `first` on.
+  void apply_mask(const Part& part, size_t index, int64_t first, const Plane& scores) const {
+    const size_t operand = Attention::first_mask + index;
+    const int64_t step = strides[operand].back();
+    if (op.masks[index].kind == Attention::Mask::Kind::added) {
+      kernels.binary(ir::BinaryFunction::add, DType::float32, {scores.data, keys, 1},
+                     {row(part, operand, first), row_step(operand), step}, scores);
+      return;
+    }
+    const bool kept = op.masks[index].kind == Attention::Mask::Kind::keeps_where_true;
+    const auto filler = static_cast<float>(op.masks[index].filler);
+    const int64_t columns = scores.columns;
+    for (int64_t r = 0; r < scores.rows; ++r) {
+      const auto* __restrict truths = row<std::uint8_t>(part, operand, first + r);
+      float* __restrict each = static_cast<float*>(scores.data) + r * keys;
+      if (step == 0) {
+        if ((truths[0] != 0) != kept) std::fill_n(each, columns, filler);
+        continue;
+      }
+      for (int64_t j = 0; j < columns; ++j) {
+        const float score = each[j];
+        each[j] = (truths[j] != 0) == kept ? score : filler;
+      }
+    }
+  }
+
+  void turn_into_weights(const Plane& scores) const {
+    const auto line = [&](int64_t r) { return std::span(static_cast<float*>(scores.data) + r * keys, scores.columns); };
+    const auto is_hidden = [](float score) { return score == -INFINITY; };
+    for (int64_t first = 0, end = 0; first < scores.rows; first = ++end) {
+      while (end < scores.rows &&
+             !(op.cleared == Attention::Cleared::hidden && std::ranges::all_of(line(end), is_hidden)))
+        ++end;
+      kernels.softmax({end - first, scores.columns, line(first).data(), keys, line(first).data(), keys});
+      if (end < scores.rows) std::ranges::fill(line(end), 0.0F);
+    }
+    // A NaN anywhere in a row spreads to all of it.
+    for (int64_t r = 0; op.cleared == Attention::Cleared::undefined && r < scores.rows; ++r) {
+      if (std::isnan(line(r)[0])) std::ranges::fill(line(r), 0.0F);
+    }
+  }
 
   void run(const Part& part) const {
-    const auto start = [&](Operand operand) {
-      return (operand == out ? part.writes[0] : part.reads[operand]).as() +
-             offset_of(part.image, stack, strides[operand]);
-    };
     const auto matrix = [&](Operand operand) {
-      return Matrix{start(operand), row_step(operand), strides[operand].back()};
+      return Matrix{row(part, operand, 0), row_step(operand), strides[operand].back()};
     };
+    const auto alpha = static_cast<float>(op.scoring.alpha);
     auto* scores = reinterpret_cast<float*>(part.scratch + key_bytes() + value_bytes());
     const Epilogue plain;
-    Gemm scoring{.columns = keys, .depth = depth, .a_step = row_step(q), .c = {scores, keys}, .epilogue = &plain};
-    Gemm mixing{.columns = width, .depth = keys, .a = scores, .a_step = keys, .epilogue = &plain};
+    Gemm scoring{.depth = depth, .a_step = row_step(q), .c = {scores, keys}, .epilogue = &plain};
+    Gemm mixing{.columns = width, .a = scores, .a_step = keys, .epilogue = &plain};
     if (reads_in_place) {
-      mixing.b = start(v);
+      mixing.b = row(part, v, 0);
       mixing.b_step = row_step(v);
       mixing.panel_step = value_panels.tile->columns;
     } else {
@@ -92,21 +124,27 @@ struct AttentionPlan {
       value_panels.tile->pack(matrix(v), DType::float32, keys, width, part.scratch + key_bytes());
       value_panels.describe(mixing, part.scratch + key_bytes());
     }
-    for (int64_t first = part.rows.begin; first < part.rows.end; first += band) {
-      scoring.rows = mixing.rows = std::min(band, part.rows.end - first);
-      scoring.a = start(q) + first * row_step(q);
-      if (has_mask) scoring.c = {scores, keys, start(mask) + first * row_step(mask), row_step(mask)};
+    constexpr size_t inner = Attention::first_mask;
+    const bool adds_in_tile = !reads_in_place && !op.masks.empty() &&
+                              op.masks[0].kind == Attention::Mask::Kind::added && strides[inner].back() == 1;
+    for (int64_t first = part.rows.begin; first < part.rows.end; first += scoring.rows) {
+      const Range whole = band_of(first);
+      const Plane seen{std::min(whole.end, part.rows.end) - first, keys_seen_in(part, whole), scores, keys};
+      scoring.rows = mixing.rows = seen.rows;
+      scoring.columns = mixing.depth = seen.columns;
+      scoring.a = row(part, q, first);
+      if (adds_in_tile) scoring.c = {scores, keys, row(part, inner, first), row_step(inner)};
       if (reads_in_place) {
-        kernels.matrix_vector(DType::float32, keys, depth, {start(k), strides[k].back(), 1}, scoring.a, alpha, scores,
-                              1);
-        if (has_mask)
-          kernels.binary(ir::BinaryFunction::add, DType::float32, {scores, 0, 1}, {scoring.c.residual, 0, 1},
-                         {1, keys, scores, 0});
+        kernels.matrix_vector(DType::float32, seen.columns, depth, {row(part, k, 0), strides[k].back(), 1}, scoring.a,
+                              alpha, scores, 1);
       } else {
         key_panels.tile->gemm(scoring);
       }
-      kernels.softmax({scoring.rows, keys, scores, keys, scores, keys});
-      mixing.c = {start(out) + first * row_step(out), row_step(out)};
+      for (size_t i = adds_in_tile ? 1 : 0; i < op.masks.size(); ++i) apply_mask(part, i, first, seen);
+      for (int64_t r = 0; op.has_key_counts && r < seen.rows; ++r)
+        std::fill(scores + r * keys + keys_seen(part, first + r), scores + r * keys + seen.columns, -INFINITY);
+      turn_into_weights(seen);
+      mixing.c = {row(part, strides.size() - 1, first), row_step(strides.size() - 1)};
       value_panels.tile->gemm(mixing);
     }
   }
@@ -116,7 +154,6 @@ void bind_attention(Binder& binder) {
   using Plan = AttentionPlan;
   const auto& op = *binder.node().op().as<Attention>();
   const Kernels& kernels = binder.kernels();
-  const bool has_mask = binder.node().operands().size() > 3;
   const View out = binder.dense_result(order_for_reader(binder.node().result()));
   const Shape stack(out.shape.begin(), out.shape.end() - 2);
   const auto stacked = [&](const View& view, int64_t rows, int64_t columns) {
@@ -130,30 +167,35 @@ void bind_attention(Binder& binder) {
   const int64_t depth = queries.shape.back();
   const int64_t keys = values.shape.end()[-2];
   const int64_t width = out.shape.back();
-  const std::array views{stacked(queries, rows, depth),
-                         stacked(as_matrices(binder.operand(1), op.scoring.transpose_y), depth, keys),
-                         stacked(values, keys, width),
-                         has_mask ? with_contiguous_rows(binder, stacked(binder.operand(3), rows, keys)) : out, out};
+  std::vector views{stacked(queries, rows, depth),
+                    stacked(as_matrices(binder.operand(1), op.scoring.transpose_y), depth, keys),
+                    stacked(values, keys, width)};
+  while (views.size() < binder.node().operands().size()) {
+    const View mask = binder.operand(views.size());
+    View& spread = views.emplace_back(stacked(mask.rank() > 0 ? with_contiguous_rows(binder, mask) : mask, rows, keys));
+    if (keys == 1) spread.strides.back() = 1;
+  }
 
   Plan plan{kernels,
+            op,
             stack,
             {},
+            rows,
             depth,
             keys,
             width,
-            has_mask,
-            static_cast<float>(op.scoring.alpha),
             Panels(choose_tile(kernels, DType::float32, keys), depth),
             Panels(choose_tile(kernels, DType::float32, width), keys)};
-  std::ranges::transform(views, plan.strides.begin(), &View::strides);
+  for (const View& view : views) plan.strides.push_back(view.strides);
+  plan.strides.push_back(out.strides);
   plan.reads_in_place =
       rows == 1 && plan.row_step(Plan::k) == 1 && plan.strides[Plan::v].back() == 1 && width % kernels.lanes == 0;
   const int64_t row_bytes = keys * int64_t{sizeof(float)};
-  plan.band = std::min(
-      rows, std::max<int64_t>(static_cast<int64_t>(l2_cache_bytes() / 8) / row_bytes / query_unit, 1) * query_unit);
+  plan.band = std::max<int64_t>(static_cast<int64_t>(l2_cache_bytes() / 8) / row_bytes / query_unit, 1) * query_unit;
+  plan.band = std::min(rows, op.has_key_counts ? query_unit : plan.band);
 
   Task task{.kernel = Attention::name, .writes = {Binder::whole(out)}, .images = element_count(stack), .rows = rows};
-  for (size_t i = 0; i < binder.node().operands().size(); ++i) task.reads.push_back(Binder::whole(views[i]));
+  for (const View& view : views) task.reads.push_back(Binder::whole(view));
   task.granule = std::min(rows, 4 * query_unit);
   task.scratch_bytes = plan.key_bytes() + plan.value_bytes() + plan.band * row_bytes;
   const double score_count = static_cast<double>(task.images * rows) * static_cast<double>(keys);
@@ -164,37 +206,7 @@ void bind_attention(Binder& binder) {
   binder.add(std::move(task));
 }
 
-/// Stored operands are better packed once, as any product's are.
-bool is_product_of_activations(ir::Value value) {
-  const ir::MatMul& op = *value.producer<ir::MatMul>();
-  const auto fits = [](ir::Value x) { return x.dtype() == DType::float32 && x.rank() >= 2 && !x.is_constant(); };
-  return !op.transpose_x && op.batching == ir::Batching::broadcast && value.dtype() == DType::float32 &&
-         std::ranges::all_of(value.node().operands(), fits);
-}
-
 }  // namespace
-
-ir::Rules attention_rules() {
-  using namespace ir::patterns;
-  const ir::Pattern scores = op<ir::MatMul>().where(is_product_of_activations);
-  const ir::Pattern mask = any();
-  const auto is_along_rows = [](ir::Value x) {
-    return x.producer<ir::Softmax>()->axis + 1 == static_cast<int>(x.rank());
-  };
-  ir::Rules rules;
-  for (const bool has_mask : {false, true}) {
-    const ir::Pattern weights = op<ir::Softmax>({has_mask ? scores + mask : scores}).where(is_along_rows);
-    const ir::Pattern mixed = op<ir::MatMul>({weights}).where(is_product_of_activations);
-    rules.push_back({"fuse_attention", mixed, [=](const ir::Match& m) {
-                       if (m.op<ir::MatMul>(mixed).alpha != 1) return ir::Value();
-                       std::vector<ir::Value> operands = m[scores].node().operands();
-                       operands.push_back(m.root().node().operand(1));
-                       if (has_mask) operands.push_back(m[mask]);
-                       return emit(Attention{m.op<ir::MatMul>(scores), m.op<ir::MatMul>(mixed)}, std::move(operands));
-                     }});
-  }
-  return rules;
-}
 
 std::vector<OperatorKind> attention_operators() { return {{is_a<Attention>, stateless<bind_attention>}}; }
 

@@ -1,11 +1,13 @@
 // Reductions, softmax and layer norm.
 #include <algorithm>
+#include <cmath>
 
 #include "base/elements.h"
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "ops/layer_norm.h"
 #include "ops/reduce.h"
+#include "ops/rms_norm.h"
 #include "ops/softmax.h"
 
 namespace sampan::cpu {
@@ -55,6 +57,28 @@ void bind_layer_norm(Binder& binder) {
                          layer_norm(rows, part.reads[1].as(), part.reads[2].as(), epsilon);
                        });
   task.reads.insert(task.reads.end(), {Binder::whole(gain), Binder::whole(bias)});
+  binder.add(std::move(task));
+}
+
+void bind_rms_norm(Binder& binder) {
+  const auto epsilon = static_cast<float>(binder.node().op().as<ir::RmsNorm>()->epsilon);
+  const bool has_gain = binder.node().operands().size() > 1;
+  const auto normalise = [&kernels = binder.kernels(), epsilon, has_gain](const Rows& rows, const Part& part) {
+    constexpr ir::BinaryFunction multiply = ir::BinaryFunction::multiply;
+    for (int64_t r = 0; r < rows.count; ++r) {
+      const Matrix x{rows.in + r * rows.in_step, 0, 1};
+      const Plane y{1, rows.length, rows.out + r * rows.out_step, 0};
+      float squares = 0;
+      kernels.matrix_vector(DType::float32, 1, rows.length, x, x.data, 1, &squares, 1);
+      const float factor = 1 / std::sqrt(squares / static_cast<float>(rows.length) + epsilon);
+      kernels.binary(multiply, DType::float32, x, {&factor, 0, 0}, y);
+      if (has_gain) kernels.binary(multiply, DType::float32, {y.data, 0, 1}, {part.reads[1].data, 0, 1}, y);
+    }
+  };
+  const View in = dense(binder, binder.operand(0));
+  Task task =
+      row_task(ir::RmsNorm::name, in, binder.dense_result(row_major(in.rank())), in.shape.back(), 0.7, normalise);
+  if (has_gain) task.reads.push_back(Binder::whole(dense(binder, binder.operand(1))));
   binder.add(std::move(task));
 }
 
@@ -164,6 +188,7 @@ void bind_integer_reduction(Binder& binder) {
 std::vector<OperatorKind> reduction_operators() {
   return {{is_float32<ir::Softmax>, stateless<bind_softmax>},
           {is_float32<ir::LayerNorm>, stateless<bind_layer_norm>},
+          {is_float32<ir::RmsNorm>, stateless<bind_rms_norm>},
           {is_float32<ir::Reduce>, stateless<bind_reduce>},
           {is_integer_reduction, stateless<bind_integer_reduction>}};
 }

@@ -42,38 +42,48 @@ Value for_each_query_head(Value x, Value queries) {
   return flatten(expand(unsqueeze(x, 2), measure.list({group, 1, 1})), 1, 3);
 }
 
-/// What is added to the scores [batch, heads, queries, keys]: minus infinity hides a key. None if nothing is.
-Value attention_bias(const Call& op, Value scores) {
+/// The scores [batch, heads, queries, keys], with minus infinity for the keys that a query must not see. Sizes come
+/// from the queries and values, so that nothing else reads the scores.
+Value masked_scores(const Call& op, Value scores, Value q, Value v) {
   Graph& graph = op.graph();
   const Value hidden = scalar_like(scores, -HUGE_VAL);
-  Value bias = op.optional_input("attn_mask");
-  const auto show_only = [&](Value seen) { bias = select(seen, bias ? bias : scalar_like(scores, 0), hidden); };
-  if (bias && bias.dtype() == DType::boolean) show_only(std::exchange(bias, {}));
-  if (bias) bias = cast(bias, scores.dtype());
-  if (bias && op.opset() >= 24 && bias.dim(-1) != scores.dim(-1)) {
-    const Value missing = unsqueeze(length_of(scores, -1) - length_of(bias, -1), 0);
-    bias = pad(bias, integers(graph, Shape(bias.rank(), 0)), spread(missing, integers(graph, {-1}), bias.rank(), 0),
-               Border::constant, hidden);
+  const auto show_only = [&](Value seen) { scores = select(seen, scores, hidden); };
+  if (Value mask = op.optional_input("attn_mask")) {
+    const bool is_added = mask.dtype() != DType::boolean;
+    if (is_added) mask = cast(mask, scores.dtype());
+    if (op.opset() >= 24 && mask.dim(-1) != scores.dim(-1)) {
+      const Value missing = unsqueeze(length_of(v, 2) - length_of(mask, -1), 0);
+      mask = pad(mask, integers(graph, Shape(mask.rank(), 0)), spread(missing, integers(graph, {-1}), mask.rank(), 0),
+                 Border::constant, is_added ? hidden : scalar_like(mask, 0));
+    }
+    scores = is_added ? scores + mask : select(mask, scores, hidden);
   }
 
-  const Value key = positions_along(scores, 3);
-  Value query = positions_along(scores, 2);
+  const Value key = arange(length_of(v, 2));
+  Value query = positions_along(q, 2);
   if (const Value past = op.optional_input("past_key")) query = query + length_of(past, 2);
   if (op.has("nonpad_kv_seqlen")) {
     require(!op.optional_input("past_key"), "takes either past keys or the lengths of the keys");
     const Value lengths = reshape(op.list("nonpad_kv_seqlen"), Shape{-1, 1, 1, 1});
     show_only(less(key, lengths));
-    query = query + lengths - length_of(scores, 2);
+    query = query + lengths - length_of(q, 2);
   }
-  const auto limit = [&](std::string_view name, Value distance) {
+  const auto window = [&](std::string_view name) {
     const int64_t reach = op.integer(name, -1);
     require(reach >= -1, quote(name), " must be -1 or more, but is ", reach);
-    if (reach >= 0) show_only(binary(B::less_equal, distance, integers(graph, {reach})));
+    return reach >= 0 ? integers(graph, {std::min(reach, max_elements)}) : Value();
   };
+  if (const Value reach = window("left_window_size")) show_only(binary(B::less_equal, query - reach, key));
+  if (const Value reach = window("right_window_size")) show_only(binary(B::less_equal, key, query + reach));
   if (op.flag("is_causal")) show_only(binary(B::less_equal, key, query));
-  limit("left_window_size", query - key);
-  limit("right_window_size", key - query);
-  return bias;
+  return scores;
+}
+
+/// A factor that is known folds into the product, and any other is cheaper on the queries than on the scores.
+Value scaled_scores(Value q, Value k, std::optional<double> given) {
+  const Value scale = given ? scalar_like(q, *given) : unary(UnaryFunction::rsqrt, cast(length_of(q, 3), q.dtype()));
+  return scale.is_constant() ? matmul(q, k, {.transpose_y = true}) * scale
+                             : matmul(q * scale, k, {.transpose_y = true});
 }
 
 Results lower_attention(const Call& op) {
@@ -86,17 +96,14 @@ Results lower_attention(const Call& op) {
   const Value k = with_past("K", "past_key");
   const Value v = with_past("V", "past_value");
   require_float(q.type());
-  const Value scale = op.has("scale") ? scalar_like(q, op.real("scale"))
-                                      : unary(UnaryFunction::rsqrt, cast(length_of(q, 3), q.dtype()));
-  // Scaling the queries instead of the scores keeps 16-bit floats in range.
-  const Value raw = matmul(q * scale, for_each_query_head(k, q), {.transpose_y = true});
+  const Value raw =
+      scaled_scores(q, for_each_query_head(k, q), op.has("scale") ? std::optional(op.real("scale")) : std::nullopt);
   const double cap = op.real("softcap", 0);
   const Value capped = cap > 0 ? tanh(raw / cap) * cap : raw;
-  const Value bias = attention_bias(op, capped);
-  const Value biased = bias ? capped + bias : capped;
+  const Value biased = masked_scores(op, capped, q, v);
   Value weights = cast(softmax(cast(biased, op.dtype("softmax_precision", q.dtype()))), q.dtype());
-  if (bias) {
-    const Value sees_nothing = equal(reduce(Reduction::max, bias, {-1}), scalar_like(bias, -HUGE_VAL));
+  if (biased != capped) {
+    const Value sees_nothing = equal(reduce(Reduction::max, biased, {-1}), scalar_like(biased, -HUGE_VAL));
     weights = select(sees_nothing, scalar_like(weights, 0), weights);
   }
   const std::array stages{raw, capped, biased, weights};
@@ -108,15 +115,15 @@ Results lower_attention(const Call& op) {
 
 /// Adds the op's filler to the scores of hidden keys. `mask` holds each sequence's length, or a flag for each key, or
 /// for each query and key.
-Value with_key_mask(const Call& op, Value scores, Value mask) {
+Value with_key_mask(const Call& op, Value scores, Value v, Value mask) {
   if (!mask) return scores;
   require<UnsupportedError>(mask.rank() >= 1 && mask.rank() <= 3, "the mask must have rank 1 to 3, not shape ",
                             mask.shape());
   Value seen;
   if (mask.rank() == 1) {
     require<UnsupportedError>(!differ(mask.dim(0), scores.dim(0)), "the mask must have one length for each sequence");
-    const Value lengths = reshape(mask, concat({as_vector(length_of(scores, 0)), integers(op.graph(), {1, 1, 1})}, 0));
-    seen = less(positions_along(scores, 3), cast(lengths, DType::int64));
+    const Value lengths = reshape(mask, concat({as_vector(length_of(v, 0)), integers(op.graph(), {1, 1, 1})}, 0));
+    seen = less(arange(length_of(v, 2)), cast(lengths, DType::int64));
   } else {
     seen = less(scalar_like(mask, 0), unsqueeze(mask.rank() == 2 ? unsqueeze(mask, 1) : mask, 1));
   }
@@ -126,14 +133,12 @@ Value with_key_mask(const Call& op, Value scores, Value mask) {
 /// ONNX Runtime's own attention, from queries, keys and values in heads to [batch, queries, heads * size].
 Value attend(const Call& op, Value q, Value k, Value v) {
   const double given = op.real("scale", 0);
-  const Value scale =
-      given != 0 ? scalar_like(q, given) : unary(UnaryFunction::rsqrt, cast(length_of(q, 3), q.dtype()));
-  Value scores = with_key_mask(op, matmul(q, k, {.transpose_y = true}) * scale, op.optional_input("mask"));
+  Value scores = scaled_scores(q, k, given != 0 ? std::optional(given) : std::nullopt);
+  scores = with_key_mask(op, scores, v, op.optional_input("mask"));
   if (const Value bias = op.optional_input("attention_bias")) scores = scores + bias;
   if (op.flag("unidirectional")) {
     const Value last_seen = positions_along(q, 2) + length_of(k, 2) - length_of(q, 2);
-    const Value is_later = less(last_seen, as_vector(positions_along(k, 2)));
-    scores = scores + select(is_later, scalar_like(q, -HUGE_VAL), scalar_like(q, 0));
+    scores = select(binary(B::less_equal, arange(length_of(v, 2)), last_seen), scores, scalar_like(q, -HUGE_VAL));
   }
   return flatten(swap_axes(matmul(softmax(scores), v), 1, 2), 2, 4);
 }

@@ -4,6 +4,7 @@
 
 #include "formats/onnx/call.h"
 #include "formats/onnx/ops/helpers.h"
+#include "graph/insertion.h"
 #include "ops/array.h"
 #include "ops/slice.h"
 
@@ -23,6 +24,7 @@ Results lower_if(const Call& op) {
   if (!op.x().is_constant() && is_just(op.subgraph("then_branch"), "Squeeze") &&
       is_just(op.subgraph("else_branch"), "Identity")) {
     const Value squeezed = op.frame().run_inner(op.frame().scope(), op.subgraph("then_branch"), {})[0];
+    const Insertion insertion(op.graph(), squeezed.node().origin());
     if (squeezed.type().count() != 1)
       return emit(Guard{"the axis that the model squeezes must have size 1"}, {op.x(), squeezed});
   }

@@ -1,5 +1,6 @@
-#include "formats/chosen_outputs.h"
+#include "formats/apply_choices.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -11,8 +12,6 @@ namespace {
 void require_known_value(bool is_known, const std::string& name) {
   require<InputError>(is_known, "outputs: the model has no value ", quote(name), " outside its branches and loops");
 }
-
-}  // namespace
 
 void choose_outputs(paddle::ProgramDesc& program, std::span<const std::string> names) {
   if (names.empty()) return;
@@ -44,6 +43,27 @@ void choose_outputs(onnx::GraphProto& graph, std::span<const std::string> names)
     require_known_value(!name.empty() && known.contains(name), name);
     graph.outputs.push_back({name});
   }
+}
+
+}  // namespace
+
+void apply_choices(paddle::ProgramDesc& program, const Choices& choices) {
+  choose_outputs(program, choices.outputs);
+  for (const paddle::Port& input : program.inputs) {
+    const auto open = choices.inputs.open_axes.find(input.name);
+    if (open == choices.inputs.open_axes.end()) continue;
+    Shape& shape = program.variables[input.variable].shape;
+    for (const int axis : open->second) {
+      if (axis < std::ssize(shape)) shape[axis] = -1;
+    }
+  }
+}
+
+void apply_choices(onnx::GraphProto& graph, const Choices& choices) {
+  choose_outputs(graph, choices.outputs);
+  std::erase_if(graph.initializers, [&](const onnx::TensorProto& initializer) {
+    return std::ranges::count(choices.inputs.fed_initializers, initializer.name) > 0;
+  });
 }
 
 }  // namespace sampan::formats

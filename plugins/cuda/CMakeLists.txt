@@ -20,8 +20,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 include_directories(src ${SAMPAN_INCLUDE_DIR})
-# Contraction is off because positions in a resize depend on each rounding.
-set(host_options -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -ffp-contract=off)
+set(host_options -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers)
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_options}>")
 
 # All that does not touch CUDA. Both libraries hold these very objects.

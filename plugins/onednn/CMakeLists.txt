@@ -20,9 +20,9 @@ set(carried ${PROJECT_BINARY_DIR}/libdnnl_for_sampan.so)
 add_custom_command(OUTPUT ${carried} DEPENDS ${ONEDNN_LIBRARY}
                    COMMAND ${PATCHELF} --set-soname libdnnl_for_sampan.so --output ${carried} ${ONEDNN_LIBRARY})
 
-add_library(sampan_onednn MODULE device.cpp operators.cpp planner.cpp products.cpp ${carried})
+add_library(sampan_onednn MODULE device.cpp loops.cpp operators.cpp planner.cpp products.cpp ${carried})
 target_compile_features(sampan_onednn PRIVATE cxx_std_20)
-target_compile_options(sampan_onednn PRIVATE -Wall -Wextra -O1)  # the time goes into oneDNN, not into this
+target_compile_options(sampan_onednn PRIVATE -Wall -Wextra -O2 -fno-trapping-math)  # the last lets a choice be vectorized
 target_include_directories(sampan_onednn PRIVATE ${SAMPAN_INCLUDE_DIR})
 target_include_directories(sampan_onednn SYSTEM PRIVATE ${ONEDNN_INCLUDE_DIR})
 target_link_libraries(sampan_onednn PRIVATE ${carried} OpenMP::OpenMP_CXX)

@@ -56,8 +56,13 @@ class Binding final : public kit::Binding {
       run.check_not_stopped();
       const auto start = std::chrono::steady_clock::now();
       for (const Argument& each : step.arguments) memories_[i][each.role].set_data_handle(resolve(each.address, run));
-      step.primitive.execute(stream_, memories_[i]);
-      stream_.wait();
+      if (const Loop* loop = std::get_if<Loop>(&step.work)) {
+        const auto floats = [&](int role) { return static_cast<float*>(memories_[i][role].get_data_handle()); };
+        (*loop)(floats(DNNL_ARG_SRC), floats(DNNL_ARG_DST));
+      } else {
+        std::get<dnnl::primitive>(step.work).execute(stream_, memories_[i]);
+        stream_.wait();
+      }
       const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
       run.profile(graph_.nodes[step.node], step.kernel, time.count(), step.flops);
     }

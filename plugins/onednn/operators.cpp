@@ -3,6 +3,8 @@
 #include <functional>
 #include <numeric>
 
+#include "loops.h"
+
 namespace sampan::onednn {
 namespace {
 
@@ -21,13 +23,17 @@ View compacted(Planner& planner, const Node& node, Order& order) {
 
 void plan_unary(Planner& planner, const Node& node) {
   kit::Attributes attributes(node);
-  const Function f = *unary_function(node, attributes);
   Order order;
   const View x = compacted(planner, node, order);
   const View out = planner.place(result(node), order);
+  const std::int64_t count = kit::count(result(node));
+  if (Loop loop = cutting_loop(node, attributes, count)) return planner.add(std::move(loop), x, out, node.op);
+  const bool is_gelu = kit::op(node) == "gelu";
+  const Function f = is_gelu ? Function{Algorithm::eltwise_gelu_erf} : *unary_function(node, attributes);
   planner.add(dnnl::eltwise_forward::primitive_desc(planner.engine(), inference, f.algorithm, x.layout(), out.layout(),
                                                     f.alpha, f.beta, planner.attributes()),
               {argument(DNNL_ARG_SRC, x), argument(DNNL_ARG_DST, out)}, node.op);
+  if (is_gelu) planner.add(gelu_repair(count), x, out, node.op);
 }
 
 void plan_binary(Planner& planner, const Node& node) {
@@ -52,6 +58,7 @@ void add_pool(Planner& planner, const Node& node, Algorithm algorithm, const kit
   const Order order = channels_last(first(node).rank);
   const View x = planner.arranged(planner.view(first(node)), order);
   const View out = planner.place(result(node), order);
+  if (algorithm == Algorithm::pooling_max) return planner.add(max_pool_loop(node), x, out, node.op);
   planner.add(dnnl::pooling_forward::primitive_desc(planner.engine(), inference, algorithm, x.layout(), out.layout(),
                                                     pool.strides, pool.kernel, Integers(pool.kernel.size()),
                                                     pool.pads_before, pool.pads_after, planner.attributes()),
@@ -112,6 +119,7 @@ void plan_softmax(Planner& planner, const Node& node) {
   planner.add(dnnl::softmax_forward::primitive_desc(planner.engine(), inference, Algorithm::softmax_accurate,
                                                     x.layout(), out.layout(), 1, planner.attributes()),
               {argument(DNNL_ARG_SRC, x), argument(DNNL_ARG_DST, out)}, node.op);
+  planner.add(softmax_repair(matrix[0], matrix[1]), x, out, node.op);
 }
 
 void plan_concat(Planner& planner, const Node& node) {
@@ -186,6 +194,7 @@ const std::map<std::string_view, Operator>& operators() {
       {"reduce_mean", {supports_mean, plan_mean}},
       {"layer_norm", {with_any("axis", "epsilon"), plan_layer_norm}},
       {"softmax", {with_any("axis"), plan_softmax}},
+      {"gelu", {with_any(), plan_unary}},
       {"concat", {supports_concat, plan_concat}},
       {"reshape", {with_any("zero_copies"), plan_reshape}},
       {"transpose", {with_any("order"), plan_transpose}},
@@ -197,10 +206,8 @@ const std::map<std::string_view, Operator>& operators() {
 }  // namespace
 
 std::optional<Function> unary_function(const Node& node, kit::Attributes& attributes) {
-  static const std::map<std::string_view, Function> plain{{"relu", {Algorithm::eltwise_relu}},
-                                                          {"sigmoid", {Algorithm::eltwise_logistic}},
+  static const std::map<std::string_view, Function> plain{{"sigmoid", {Algorithm::eltwise_logistic}},
                                                           {"tanh", {Algorithm::eltwise_tanh}},
-                                                          {"gelu", {Algorithm::eltwise_gelu_erf}},
                                                           {"gelu_tanh", {Algorithm::eltwise_gelu_tanh}},
                                                           {"silu", {Algorithm::eltwise_swish, 1}},
                                                           {"abs", {Algorithm::eltwise_abs}},
@@ -208,15 +215,12 @@ std::optional<Function> unary_function(const Node& node, kit::Attributes& attrib
                                                           {"negative", {Algorithm::eltwise_linear, -1}}};
   static const std::map<std::string_view, Algorithm> with_parameters{{"leaky_relu", Algorithm::eltwise_relu},
                                                                      {"elu", Algorithm::eltwise_elu},
-                                                                     {"clip", Algorithm::eltwise_clip},
-                                                                     {"hard_sigmoid", Algorithm::eltwise_hardsigmoid},
                                                                      {"hard_swish", Algorithm::eltwise_hardswish}};
   if (const auto found = plain.find(node.op); found != plain.end()) return found->second;
   const auto found = with_parameters.find(node.op);
-  if (found == with_parameters.end()) return std::nullopt;
-  const Function f{found->second, static_cast<float>(attributes.real("a", 0)),
-                   static_cast<float>(attributes.real("b", 0))};
-  return f.algorithm != Algorithm::eltwise_clip || f.alpha <= f.beta ? std::optional(f) : std::nullopt;
+  if (found == with_parameters.end() || cutting_loop(node, attributes, 0)) return std::nullopt;
+  return Function{found->second, static_cast<float>(attributes.real("a", 0)),
+                  static_cast<float>(attributes.real("b", 0))};
 }
 
 std::optional<Algorithm> binary_function(const Node& node) {
@@ -236,7 +240,9 @@ View with_rank(View view, std::size_t rank) {
 
 bool supports_node(const Node& node, kit::Attributes& attributes) {
   const auto found = operators().find(node.op);
-  if (found == operators().end() && !unary_function(node, attributes) && !binary_function(node)) return false;
+  if (found == operators().end() && !cutting_loop(node, attributes, 0) && !unary_function(node, attributes) &&
+      !binary_function(node))
+    return false;
   const SampanElementType type = first(node).type;
   const bool is_narrow = type == SAMPAN_ELEMENT_INT8 || type == SAMPAN_ELEMENT_UINT8 || type == SAMPAN_ELEMENT_BFLOAT16;
   const bool takes_narrow = kit::op(node) == "matmul" || kit::op(node) == "reshape" || kit::op(node) == "transpose";

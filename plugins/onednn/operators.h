@@ -20,6 +20,7 @@ struct Function {
   float alpha = 0;
   float beta = 0;
 };
+/// Only those that oneDNN gets right for every number, and that may therefore be post-ops.
 std::optional<Function> unary_function(const Node& node, kit::Attributes& attributes);
 std::optional<dnnl::algorithm> binary_function(const Node& node);
 

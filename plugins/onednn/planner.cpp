@@ -177,11 +177,19 @@ void Planner::add(const dnnl::primitive_desc_base& description, std::vector<Argu
                   const std::string& kernel, double flops) {
   const Layout pad = description.scratchpad_desc();
   if (pad.get_size() > 0) arguments.push_back({DNNL_ARG_SCRATCHPAD, pad, scratch(pad.get_size())});
-  for (const Argument& each : arguments) {
+  add({dnnl::primitive(description.get()), std::move(arguments), node_,
+       kernel + " (" + description.impl_info_str() + ")", flops});
+}
+
+void Planner::add(Loop loop, const View& x, const View& out, const std::string& kernel) {
+  add({std::move(loop), {argument(DNNL_ARG_SRC, x), argument(DNNL_ARG_DST, out)}, node_, kernel + " (own loop)", 0});
+}
+
+void Planner::add(Step step) {
+  for (const Argument& each : step.arguments) {
     if (each.address.kind == Address::Kind::scratch) plan_.scratch[each.address.index].last = plan_.steps.size();
   }
-  plan_.steps.push_back({dnnl::primitive(description.get()), std::move(arguments), node_,
-                         kernel + " (" + description.impl_info_str() + ")", flops});
+  plan_.steps.push_back(std::move(step));
 }
 
 Address Planner::scratch(std::size_t bytes) {

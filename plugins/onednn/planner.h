@@ -1,8 +1,10 @@
 // Turning a bound graph into a list of oneDNN primitives and the memory between them.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
+#include <variant>
 
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -52,8 +54,11 @@ struct Argument {
   Address address;
 };
 
+/// Code of the plug-in's own, for dense arrays.
+using Loop = std::function<void(const float* x, float* out)>;
+
 struct Step {
-  dnnl::primitive primitive;
+  std::variant<dnnl::primitive, Loop> work;
   std::vector<Argument> arguments;
   std::size_t node;
   std::string kernel;
@@ -96,8 +101,10 @@ class Planner {
 
   void add(const dnnl::primitive_desc_base& description, std::vector<Argument> arguments, const std::string& kernel,
            double flops = 0);
+  void add(Loop loop, const View& x, const View& out, const std::string& kernel);
 
  private:
+  void add(Step step);
   Address scratch(std::size_t bytes);
   void copy(const View& from, const Layout& layout, const Address& to);
 

@@ -1,5 +1,6 @@
 #include "bridge.h"
 
+#include <cmath>
 #include <map>
 #include <openvino/opsets/opset13.hpp>
 
@@ -21,9 +22,33 @@ Output integer(std::int64_t value) { return ops::Constant::create(ov::element::i
 Output list(const Integers& values) { return ops::Constant::create(ov::element::i64, {values.size()}, values); }
 Output reshape(const Output& x, const Integers& sizes) { return make<ops::Reshape>(x, list(sizes), false); }
 
+// OpenVINO's maximum, minimum and exponential drop a NaN, and so does all that it builds on them. Comparisons do not.
+
+/// `y`, except where `x` is NaN.
+Output keeping_nan(const Output& x, const Output& y) { return make<ops::Select>(make<ops::Equal>(x, x), y, x); }
+
+Output where_less(const Output& x, const Output& y, const Output& then, const Output& otherwise) {
+  return make<ops::Select>(make<ops::Less>(x, y), then, otherwise);
+}
+
+Output clamped(const Output& x, double low, double high) { return keeping_nan(x, make<ops::Clamp>(x, low, high)); }
+
+/// Unmarked, it would become a product with the reciprocal, which rounds twice and overflows for a tiny divisor.
+Output quotient(const Output& x, const Output& y) {
+  const Output result = make<ops::Divide>(x, y);
+  result.get_node()->get_rt_info()["nonconvertable_divide_0"] = true;
+  return result;
+}
+
 template <class To>
 To as(const Integers& values) {
   return To(values.begin(), values.end());
+}
+
+/// None unless it is a constant or folded float32 value.
+std::span<const float> known_floats(const kit::Value& value) {
+  if (value.data == nullptr || value.type != SAMPAN_ELEMENT_FLOAT32) return {};
+  return {static_cast<const float*>(value.data), static_cast<std::size_t>(kit::count(value))};
 }
 
 /// A node, with OpenVINO's values for its operands.
@@ -43,8 +68,7 @@ struct Call {
   Output weights() const {
     const kit::Value& value = *node.operands[1];
     if (value.kind != SAMPAN_VALUE_CONSTANT || weight_type == ov::element::f32) return in[1];
-    const auto* first = static_cast<const float*>(value.data);
-    const std::vector<float> elements(first, first + kit::count(value));
+    const std::vector<float> elements(known_floats(value).begin(), known_floats(value).end());
     return make<ops::Convert>(ops::Constant::create(weight_type, shape_of(value), elements), ov::element::f32);
   }
 };
@@ -89,9 +113,24 @@ Output pool(Call& c) {
   const auto before = as<ov::Shape>(p.pads_before);
   const auto after = as<ov::Shape>(p.pads_after);
   const auto kernel = as<ov::Shape>(p.kernel);
-  return kit::op(c.node).ends_with("max_pool")
-             ? make<ov::op::v1::MaxPool>(c.in[0], strides, before, after, kernel)
-             : make<ops::AvgPool>(c.in[0], strides, before, after, kernel, !p.counts_padding);
+  const Output& x = c.in[0];
+  if (!kit::op(c.node).ends_with("max_pool"))
+    return make<ops::AvgPool>(x, strides, before, after, kernel, !p.counts_padding);
+  // A second pool finds the windows that hold a NaN (2), and those that hold only minus infinity (0).
+  const auto largest = [&](const Output& y) { return make<ov::op::v1::MaxPool>(y, strides, before, after, kernel); };
+  const Output kind =
+      largest(make<ops::Select>(make<ops::Equal>(x, x), where_less(number(-INFINITY), x, number(1), number(0)), number(2)));
+  return where_less(kind, number(1), number(-INFINITY), where_less(kind, number(2), largest(x), number(NAN)));
+}
+
+/// OpenVINO may leave zeros beside a NaN. Dividing by the sum spreads it, as does a product that sums along the axis.
+Output softmax(Call& c) {
+  const std::int64_t axis = c.attributes.integer("axis");
+  const Output shares = make<ops::Softmax>(c.in[0], axis);
+  const kit::Node* reader = kit::sole_reader(*c.node.results[0]);
+  const bool is_summed = reader != nullptr && kit::op(*reader) == "matmul" && axis + 1 == std::ssize(c.shape()) &&
+                         reader->operands[0] == c.node.results[0] && !Attributes(*reader).flag("transpose_x");
+  return is_summed ? shares : make<ops::Divide>(shares, make<ops::ReduceSum>(shares, list({axis}), true));
 }
 
 Output layer_norm(Call& c) {
@@ -153,11 +192,12 @@ Output resize(Call& c) {
     const auto pick = [&](const char* side) {
       return make<ops::Gather>(x, list(c.derived.integers(side + suffix)), integer(static_cast<std::int64_t>(axis)));
     };
-    const std::vector<double> weights = c.derived.reals("weights" + suffix);
+    std::vector<double> weights = c.derived.reals("weights" + suffix);
     if (std::ranges::count(weights, 0.0) == std::ssize(weights)) {
       x = pick("below");
       continue;
     }
+    std::ranges::replace(weights, 0.0, 0.5);  // both taps are then the same pixel, and an infinite one stays so
     ov::Shape along(c.shape().size(), 1);
     along[axis] = weights.size();
     const Output share = ops::Constant::create(ov::element::f32, along, weights);
@@ -168,8 +208,37 @@ Output resize(Call& c) {
 }
 
 Output hard_sigmoid(Call& c) {
-  return make<ops::Clamp>(make<ops::Add>(make<ops::Multiply>(c.in[0], number(c.a())), number(c.b())), 0, 1);
+  return clamped(make<ops::Add>(make<ops::Multiply>(c.in[0], number(c.a())), number(c.b())), 0, 1);
 }
+
+Output relu(Call& c) { return where_less(c.in[0], number(0), number(0), c.in[0]); }
+
+/// With no slope, OpenVINO would take it for a relu.
+Output leaky_relu(Call& c) {
+  if (c.a() != 0) return make<ops::PRelu>(c.in[0], reshape(number(c.a()), {1}));
+  return where_less(number(-INFINITY), c.in[0], relu(c), number(NAN));
+}
+
+/// OpenVINO's makes NaN of infinity.
+Output gelu(Call& c) {
+  constexpr double unchanged_from = 8;
+  return where_less(c.in[0], number(unchanged_from), make<ops::Gelu>(c.in[0], ov::op::GeluApproximationMode::ERF), c.in[0]);
+}
+
+/// OpenVINO takes a power of one half for a root, which differs at minus zero and minus infinity.
+Output power(Call& c) {
+  const bool is_root = std::ranges::any_of(std::array{0.5F, -0.5F}, [&](float half) {
+    const std::span<const float> exponents = known_floats(*c.node.operands[1]);
+    return !exponents.empty() && std::ranges::count(exponents, half) == std::ssize(exponents);
+  });
+  const Output& x = c.in[0];
+  if (!is_root) return make<ops::Power>(x, c.in[1]);
+  const Output root = make<ops::Power>(make<ops::Abs>(x), c.in[1]);
+  return where_less(x, number(0), where_less(number(-INFINITY), x, number(NAN), root), root);
+}
+
+Output maximum(Call& c) { return keeping_nan(c.in[1], where_less(c.in[0], c.in[1], c.in[1], c.in[0])); }
+Output minimum(Call& c) { return keeping_nan(c.in[1], where_less(c.in[1], c.in[0], c.in[1], c.in[0])); }
 
 Output hard_swish(Call& c) {
   const bool is_standard = static_cast<float>(c.a()) == 1.0F / 6 && c.b() == 0.5;
@@ -247,7 +316,7 @@ const std::map<std::string_view, Bridge>& bridges() {
       {"adaptive_max_pool", {pool, {}, is_pool}},
       {"adaptive_average_pool", {pool, {}, is_pool}},
       {"layer_norm", {layer_norm, {"axis", "epsilon"}}},
-      {"softmax", {[](Call& c) { return make<ops::Softmax>(c.in[0], c.attributes.integer("axis")); }, {"axis"}}},
+      {"softmax", {softmax, {"axis"}}},
       {"resize", {resize, {"interpolation", "mapping", "centres_lone_output"}}},
       {"reduce_sum", {reduce<ops::ReduceSum>, {"axes"}}},
       {"reduce_mean", {reduce<ops::ReduceMean>, {"axes"}}},
@@ -267,24 +336,24 @@ const std::map<std::string_view, Bridge>& bridges() {
       {"ceil", {unary<ops::Ceiling>}},
       {"cos", {unary<ops::Cos>}},
       {"erf", {unary<ops::Erf>}},
-      {"exp", {unary<ops::Exp>}},
+      {"exp", {[](Call& c) { return keeping_nan(c.in[0], unary<ops::Exp>(c)); }}},
       {"floor", {unary<ops::Floor>}},
       {"log", {unary<ops::Log>}},
       {"negative", {unary<ops::Negative>}},
-      {"relu", {unary<ops::Relu>}},
+      {"relu", {relu}},
       {"sigmoid", {unary<ops::Sigmoid>}},
       {"silu", {unary<ops::Swish>}},
       {"sin", {unary<ops::Sin>}},
       {"softplus", {unary<ops::SoftPlus>}},
       {"sqrt", {unary<ops::Sqrt>}},
       {"tanh", {unary<ops::Tanh>}},
-      {"gelu", {[](Call& c) { return make<ops::Gelu>(c.in[0], GeluApproximationMode::ERF); }}},
+      {"gelu", {gelu}},
       {"gelu_tanh", {[](Call& c) { return make<ops::Gelu>(c.in[0], GeluApproximationMode::TANH); }}},
       {"reciprocal", {[](Call& c) { return make<ops::Divide>(number(1), c.in[0]); }}},
       {"rsqrt", {[](Call& c) { return make<ops::Divide>(number(1), make<ops::Sqrt>(c.in[0])); }}},
-      {"clip", {[](Call& c) { return make<ops::Clamp>(c.in[0], c.a(), c.b()); }, {}, has_ordered_limits}},
+      {"clip", {[](Call& c) { return clamped(c.in[0], c.a(), c.b()); }, {}, has_ordered_limits}},
       {"elu", {[](Call& c) { return make<ops::Elu>(c.in[0], c.a()); }, {"a", "b"}}},
-      {"leaky_relu", {[](Call& c) { return make<ops::PRelu>(c.in[0], reshape(number(c.a()), {1})); }, {"a", "b"}}},
+      {"leaky_relu", {leaky_relu, {"a", "b"}}},
       {"hard_sigmoid", {hard_sigmoid, {"a", "b"}}},
       {"hard_swish", {hard_swish, {"a", "b"}}},
       {"logical_not", {unary<ops::LogicalNot>, {}, nullptr, Takes::truths}},
@@ -292,10 +361,10 @@ const std::map<std::string_view, Bridge>& bridges() {
       {"add", {binary<ops::Add>}},
       {"subtract", {binary<ops::Subtract>}},
       {"multiply", {binary<ops::Multiply>}},
-      {"divide", {binary<ops::Divide>}},
-      {"power", {binary<ops::Power>}},
-      {"maximum", {binary<ops::Maximum>}},
-      {"minimum", {binary<ops::Minimum>}},
+      {"divide", {[](Call& c) { return quotient(c.in[0], c.in[1]); }}},
+      {"power", {power}},
+      {"maximum", {maximum}},
+      {"minimum", {minimum}},
       {"equal", {binary<ops::Equal>}},
       {"not_equal", {binary<ops::NotEqual>}},
       {"less", {binary<ops::Less>}},
@@ -335,13 +404,30 @@ bool supports_node(const kit::Node& node, Attributes& attributes) {
   return bridge.check == nullptr || bridge.check(node, attributes);
 }
 
-std::shared_ptr<ov::Model> build_model(const kit::Graph& graph, ov::element::Type weight_type) {
+std::vector<std::size_t> constants_to_feed(const kit::Graph& graph) {
+  std::vector<std::size_t> fed;
+  for (const kit::Value& value : kit::values(graph)) {
+    // A weight is multiplied by data, so one that small adds nothing to its sum.
+    const auto takes_as_weights = [&](const kit::Node* reader) {
+      const std::string_view op = kit::op(*reader);
+      return (op == "matmul" || op == "conv" || op == "conv_transpose") && reader->operands[1] == &value;
+    };
+    if (!std::ranges::all_of(kit::readers(value), takes_as_weights) &&
+        std::ranges::any_of(known_floats(value), [](float x) { return std::fpclassify(x) == FP_SUBNORMAL; }))
+      fed.push_back(value.index);
+  }
+  return fed;
+}
+
+std::shared_ptr<ov::Model> build_model(const kit::Graph& graph, std::span<const std::size_t> fed, ov::element::Type weight_type) {
   ov::OutputVector built;
   for (const kit::Value& value : kit::values(graph)) built.push_back(known_value(value));
   ov::ParameterVector parameters;
-  for (const kit::Value* input : kit::inputs(graph))
-    built[input->index] =
-        parameters.emplace_back(std::make_shared<ops::Parameter>(element_type(*input), shape_of(*input)));
+  const auto add_parameter = [&](const kit::Value& value) {
+    built[value.index] = parameters.emplace_back(std::make_shared<ops::Parameter>(element_type(value), shape_of(value)));
+  };
+  for (const kit::Value* input : kit::inputs(graph)) add_parameter(*input);
+  for (const std::size_t index : fed) add_parameter(graph.values[index]);
   for (const kit::Node& node : kit::nodes(graph)) {
     Call call{node, {}, weight_type};
     for (const kit::Value* operand : kit::operands(node)) call.in.push_back(built[operand->index]);

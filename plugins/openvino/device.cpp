@@ -35,16 +35,20 @@ struct Settings {
   ov::AnyMap properties;
 };
 
+ov::Tensor wrapped(const kit::Value* value, const void* data) {
+  return {element_type(*value), shape_of(*value), const_cast<void*>(data)};
+}
+
 class Binding final : public kit::Binding {
  public:
-  Binding(const kit::Graph& graph, ov::CompiledModel compiled)
-      : graph_(graph), request_(compiled.create_infer_request()) {}
+  Binding(const kit::Graph& graph, std::span<const std::size_t> fed, ov::CompiledModel compiled)
+      : graph_(graph), request_(compiled.create_infer_request()) {
+    for (std::size_t i = 0; i < fed.size(); ++i)
+      request_.set_input_tensor(graph.input_count + i, wrapped(&graph.values[fed[i]], graph.values[fed[i]].data));
+  }
 
   void run(const kit::Run& run) override {
     const auto start = std::chrono::steady_clock::now();
-    const auto wrapped = [](const kit::Value* value, const void* data) {
-      return ov::Tensor(element_type(*value), shape_of(*value), const_cast<void*>(data));
-    };
     for (std::size_t i = 0; i < graph_.input_count; ++i)
       request_.set_input_tensor(i, wrapped(graph_.inputs[i], run.inputs[i]));
     for (std::size_t i = 0; i < graph_.output_count; ++i)
@@ -66,7 +70,7 @@ class Binding final : public kit::Binding {
 
 class Program final : public kit::Program {
  public:
-  explicit Program(const Settings& settings) : settings_(settings) {}
+  Program(const kit::Graph& graph, const Settings& settings) : settings_(settings), fed_(constants_to_feed(graph)) {}
 
   std::unique_ptr<kit::Binding> bind(const kit::Graph& graph, kit::Context&) override {
     kit::decline_unless(!kit::meets_empty_tensor(graph), "a tensor is empty");
@@ -74,10 +78,10 @@ class Program final : public kit::Program {
     kit::decline_unless(!graph.is_repeated || !compiled_.is_full_without(key),
                         "its shapes keep changing in a loop, and each change would need a compilation");
     const auto compile = [&] {
-      return core().compile_model(build_model(graph, settings_.precision), settings_.target, settings_.properties);
+      return core().compile_model(build_model(graph, fed_, settings_.precision), settings_.target, settings_.properties);
     };
     try {
-      return std::make_unique<Binding>(graph, compiled_.get(key, compile));
+      return std::make_unique<Binding>(graph, fed_, compiled_.get(key, compile));
     } catch (const ov::Exception& error) {
       throw kit::Declined("OpenVINO cannot compile the piece: " + cause_of(error));
     }
@@ -85,6 +89,7 @@ class Program final : public kit::Program {
 
  private:
   const Settings& settings_;
+  std::vector<std::size_t> fed_;
   kit::Cache<ov::CompiledModel> compiled_{max_compiled};
 };
 
@@ -120,12 +125,16 @@ class Device final : public kit::Device {
     settings_.properties = {ov::hint::performance_mode(ov::hint::PerformanceMode::LATENCY),
                             ov::hint::inference_precision(settings_.precision)};
     if (kind != "CPU") return;
+    // A CPU without float16 arithmetic would be given bfloat16, which has three bits fewer.
+    const std::vector<std::string> abilities = core().get_property(kind, ov::device::capabilities);
+    if (options.precision == SAMPAN_PRECISION_FP16 && std::ranges::count(abilities, ov::device::capability::FP16) == 0)
+      settings_.properties[ov::hint::inference_precision.name()] = ov::element::f32;
     settings_.properties.insert({ov::inference_num_threads(options.threads), ov::hint::enable_cpu_pinning(false),
                                  ov::hint::dynamic_quantization_group_size(0)});
   }
 
   bool supports(const kit::Node& node, kit::Attributes& attributes) override { return supports_node(node, attributes); }
-  std::unique_ptr<kit::Program> compile(const kit::Graph&) override { return std::make_unique<Program>(settings_); }
+  std::unique_ptr<kit::Program> compile(const kit::Graph& graph) override { return std::make_unique<Program>(graph, settings_); }
 
  private:
   static constexpr std::string_view kinds[] = {"NPU", "GPU", "CPU"};

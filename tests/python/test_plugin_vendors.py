@@ -1,9 +1,14 @@
 """The onednn and openvino plug-ins against the reference. With fallback off, a pass means that they did the work."""
 
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
+from extreme_cases import CASES, COMPARISONS, check_extremes
 from ml_dtypes import bfloat16
 from onnx_text import load, model_of, noise
 from placed import MUL_CASES, check_wholly_on, kernels, mul_case, where
@@ -99,24 +104,40 @@ def test_pools(vendor, kind, attrs):
     check_wholly_on(vendor, graph, feeds, optimize=False)
 
 
-def test_the_extremes_of_infinities_are_infinite(vendor):
-    x = np.full((2, 3, 4, 5), np.inf, np.float32)
-    check_outputs(*graph_of(lambda x: ops.concat([ops.min(x, [2, 3]), ops.max(-x, [2, 3])]), x), devices=vendor)
+LEFT_TO_THE_CPU = {
+    ONEDNN: {
+        *("ceil", "cos", "erf", "exp", "floor", "log", "reciprocal", "rsqrt", "sin", "softplus", "power", "maximum"),
+        *("minimum", *COMPARISONS, "sum", "mean", "max", "min", "resizes", "movements", "epsilons"),
+    },
+    OPENVINO: {"max", "min"},
+}
 
 
+@pytest.mark.parametrize("name", CASES)
+def test_nan_infinities_and_tiny_numbers(vendor, name):
+    check_extremes(name, vendor, may_decline=name in LEFT_TO_THE_CPU[vendor])
+
+
+@pytest.mark.parametrize(("vendor", "precision"), [(ONEDNN, "bf16"), (OPENVINO, "bf16"), (OPENVINO, "fp16")])
+def test_half_precision_keeps_nan(vendor, precision):
+    for name in CASES:
+        check_extremes(name, vendor, name in LEFT_TO_THE_CPU[vendor], precision)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("isa", ["SSE41", "AVX2"])
+def test_the_libraries_older_kernels(isa):
+    chosen = "tiny_numbers or int8 or multiplies_bfloat16"
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", chosen]
+    subprocess.run(command, env={**os.environ, "ONEDNN_MAX_CPU_ISA": isa, "OV_CPU_MAX_ISA": isa}, check=True)
+
+
+DROP_NAN_IN_ONEDNN = [ops.relu, ops.gelu, lambda x: ops.hard_sigmoid(x, 0.2, 0.4), lambda x: ops.clip(x, -0.5, 1.5)]
 ACTIVATIONS = [
-    ops.relu,
-    ops.sigmoid,
-    ops.tanh,
-    ops.gelu,
-    ops.silu,
-    ops.hard_swish,
-    ops.negative,
-    ops.abs,
+    *DROP_NAN_IN_ONEDNN,
+    *(ops.sigmoid, ops.tanh, ops.silu, ops.hard_swish, ops.negative, ops.abs),
     lambda x: ops.gelu(x, approximate=True),
     lambda x: ops.leaky_relu(x, 0.3),
-    lambda x: ops.hard_sigmoid(x, 0.2, 0.4),
-    lambda x: ops.clip(x, -0.5, 1.5),
 ]
 
 
@@ -155,12 +176,14 @@ def test_random_chains(vendor, seed):
 
 
 @pytest.mark.parametrize("activation", ACTIVATIONS)
-def test_a_layer_is_one_primitive_on_onednn(activation):
+def test_a_layer_is_one_primitive_on_onednn_unless_that_loses_nan(activation):
     def layer(x, skip):
         return activation(ops.matmul(x, noise(16, 24)) * 0.5 + noise(24) + skip)
 
-    [kernel] = check_wholly_on(ONEDNN, *graph_of(layer, noise(2, 7, 16), noise(2, 7, 24, seed=1)))
-    assert kernel.startswith("onednn matmul + add + add + ")
+    ran = check_wholly_on(ONEDNN, *graph_of(layer, noise(2, 7, 16), noise(2, 7, 24, seed=1)))
+    is_fused = activation not in DROP_NAN_IN_ONEDNN
+    assert ran[0].startswith("onednn matmul + add + add " + ("+" if is_fused else "("))
+    assert len(ran) == 1 if is_fused else ran[-1].endswith("(own loop)")
 
 
 def test_matmul_and_scale_leave_one_matmul_on_onednn():
@@ -238,23 +261,26 @@ def test_onednn_multiplies_int8_with_scales_where_it_cannot_saturate(rng, x_type
     x[0, 0], y[:, 0] = np.iinfo(x_type).max, 63
     attrs = {"Scale_x": 32.0, "Scale_y": 8.0, "Scale_out": 0.5, "force_fp32_output": force_fp32_output}
     graph, feeds = op_graph("matmul", {"X": x, "Y": y}, attrs, stored=["Y"])
-    skip_if_onednn_lacks(graph, "saturate")
-    check_wholly_on(ONEDNN, graph, feeds, tolerance=Tolerance())
+    is_exact = onednn_may_use("avx512_vnni") or (onednn_may_use("avx2") and not onednn_may_use("avx512bw"))
+    check_on_onednn_only_if(is_exact, graph, feeds, Tolerance())
 
 
-def skip_if_onednn_lacks(graph, cause):
-    [product] = graph.compile(device=ONEDNN).placement()
-    if cause in product.reason:
-        pytest.skip(product.reason)
+def onednn_may_use(flag):
+    """By the system's word and oneDNN's own cap, so that the plug-in has no say in what is expected of it."""
+    allowed = {"SSE41": [], "AVX2": ["avx2"]}.get(os.environ.get("ONEDNN_MAX_CPU_ISA"), [flag])
+    return flag in allowed and flag in Path("/proc/cpuinfo").read_text().split()
+
+
+def check_on_onednn_only_if(is_able, graph, feeds, tolerance):
+    assert {device for _, device in where(graph.compile(device=ONEDNN))} == {ONEDNN if is_able else "cpu"}
+    check_outputs(graph, feeds, devices=ONEDNN, tolerance=tolerance, fallback=not is_able)
 
 
 def test_onednn_multiplies_bfloat16():
     graph, feeds = graph_of(ops.matmul, noise(9, 32).astype(bfloat16), noise(32, 20, seed=1).astype(bfloat16))
-    check_outputs(graph, feeds, devices=ONEDNN)
+    check_on_onednn_only_if(onednn_may_use("avx512bw"), graph, feeds, Tolerance(1e-2, 1e-2))
     rounded = graph_of(lambda x: ops.matmul(x, noise(32, 20) / 6), noise(9, 32))
     check_wholly_on(ONEDNN, *rounded, tolerance=Tolerance(2e-2, 1e-2), precision="bf16")
-    skip_if_onednn_lacks(graph, "no bfloat16")
-    check_wholly_on(ONEDNN, graph, feeds, tolerance=Tolerance(1e-2, 1e-2))
 
 
 def test_openvino_without_a_target_is_its_cpu():

@@ -49,6 +49,10 @@ class Encoder {
     reduce.x = read(0);
     reduce.x.is_packed &= std::ranges::all_of(reduce.term_steps.along, keeps_packs);
   }
+  void fill(Resize& resize) const {
+    resize.x = read(0);
+    resize.table = static_cast<const Resize::Tap*>(read(1).data);
+  }
   void fill(FindExtreme& find) const {
     find.x = read(0);
     find.x.is_packed &= keeps_packs(find.step);

@@ -19,11 +19,12 @@ struct Buffer {
     input,
     output,
     known,  ///< a constant or a folded value
+    table,  ///< worked out with the plan
   };
   Home home;
   Element element;
   int64_t count;
-  size_t slot = 0;   ///< among the run's inputs or outputs; of a known buffer, the index of its value
+  size_t slot = 0;   ///< among the inputs, outputs or tables; of a known buffer, the index of its value
   View source = {};  ///< of a known buffer: where its elements lie in that value
   bool feeds_product = false;
 
@@ -65,6 +66,7 @@ struct Step {
 struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
+  std::vector<std::vector<std::byte>> tables = {};
 
   /// A view of all of a new scratch buffer.
   View add_scratch(Element element, const Sizes& shape, const Order& order);

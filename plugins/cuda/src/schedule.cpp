@@ -14,6 +14,8 @@ Schedule::Schedule(Plan plan, const kit::Graph& graph, Weights& weights, Context
     Buffer& buffer = plan_.buffers[index];
     if (!is_used[index] && buffer.home == Buffer::Home::known) {
       addresses_[index] = known_.emplace_back(weights.load(buffer, graph.values[buffer.slot], stream_)).get();
+    } else if (!is_used[index] && buffer.home == Buffer::Home::table) {
+      addresses_[index] = known_.emplace_back(weights.upload(plan_.tables[buffer.slot], stream_)).get();
     } else if (!is_used[index]) {
       run_buffers_.push_back(index);
       if (buffer.home == Buffer::Home::scratch) {

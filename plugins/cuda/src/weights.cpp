@@ -12,16 +12,19 @@ Memory Weights::load(const Buffer& buffer, const kit::Value& value, Stream& stre
   return memory;
 }
 
+Memory Weights::upload(std::span<const std::byte> bytes, Stream& stream) {
+  Memory memory = pool_.allocate(bytes.size());
+  stream.upload(memory.get(), bytes.data(), bytes.size());
+  stream.wait();
+  return memory;
+}
+
 Memory Weights::pack(const Buffer& buffer, const kit::Value& value, Stream& stream) {
+  const std::span bytes(static_cast<const std::byte*>(value.data), kit::byte_size(value));
+  if (buffer.element == element_of(value) && buffer.source.is_row_major())
+    return upload(bytes.subspan(buffer.source.offset * size_of(buffer.element), buffer.bytes()), stream);
   Memory memory = pool_.allocate(buffer.bytes());
-  if (buffer.element == element_of(value) && buffer.source.is_row_major()) {
-    const auto* first = static_cast<const std::byte*>(value.data) + buffer.source.offset * size_of(buffer.element);
-    stream.upload(memory.get(), first, buffer.bytes());
-    stream.wait();
-    return memory;
-  }
-  const Memory plain = pool_.allocate(kit::byte_size(value));
-  stream.upload(plain.get(), value.data, kit::byte_size(value));
+  const Memory plain = upload(bytes, stream);
 
   const Plan plan{{{Buffer::Home::input, element_of(value), kit::count(value)}, buffer}, {}};
   Step step = copy_step(buffer.source, is_real(buffer.element));

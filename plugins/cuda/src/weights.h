@@ -15,6 +15,8 @@ class Weights {
 
   /// The memory of a known buffer, ready for any stream. That of a folded value is new each time.
   Memory load(const Buffer& buffer, const kit::Value& value, Stream& stream);
+  /// New memory with these contents, ready for any stream.
+  Memory upload(std::span<const std::byte> bytes, Stream& stream);
 
  private:
   Memory pack(const Buffer& buffer, const kit::Value& value, Stream& stream);

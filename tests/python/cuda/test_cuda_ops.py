@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from cuda_cases import HALF, Stored, check, noise, onnx_op, traced, weights
+from extreme_cases import CASES, check_extremes
 from onnx import TensorProto
 
 import sampan
@@ -28,6 +29,12 @@ def test_functions_of_one_real(gpu):
     for op_type in ("expm1", "log1p", "rsqrt", "silu", "trunc", "relu6", "logical_not"):
         check(gpu, op_graph(op_type, {"X": REALS}))
     check(gpu, onnx_op("Gelu", REALS[np.isfinite(REALS)], approximate="tanh"))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_nan_infinities_and_tiny_numbers(gpu, libraries, name):
+    check_extremes(name, gpu)
+    check_extremes(name, gpu, precision="fp16")
 
 
 def test_functions_of_two_reals(gpu):

@@ -61,7 +61,8 @@ def test_cublas_takes_a_bias_and_a_residual_but_no_activation(gpu, monkeypatch, 
         HALF if precision == "fp16" else Tolerance(2e-5, 2e-5),
         precision=precision,
     )
-    assert kernels == ["elementwise", "cuBLASLt", "cuBLASLt", "elementwise"]
+    bias = ["elementwise"] if precision == "fp16" else []  # the library would want it rounded to half
+    assert kernels == ["elementwise", "cuBLASLt", *bias, "cuBLASLt", "elementwise"]
 
 
 def test_a_chain_longer_than_an_ending_is_cut(gpu):
@@ -90,6 +91,22 @@ def test_half_precision_rounds_the_factors_and_sums_in_float32(gpu, libraries, p
     [sums] = graph.compile(device=gpu, precision=precision, fallback=False).run(inputs)
     assert sums.dtype == np.float32
     assert np.all(sums == 4104)
+
+
+@pytest.mark.parametrize("precision", ["fp16", "bf16"])
+@pytest.mark.parametrize("side", [1, 3])
+@pytest.mark.parametrize("activation", [ops.relu, lambda x: x], ids=["relu", "none"])
+def test_neither_a_sum_nor_its_bias_is_rounded_before_they_meet(gpu, libraries, precision, side, activation):
+    # Each sum is 4097 for each tap, which no half holds, and the bias takes all but 1 of it away.
+    x = np.zeros((1, 16, 6, 6), np.float32)
+    x[:, 0], x[:, 1] = 4096, 1
+    bias = np.full((16, 1, 1), 1 - 4097 * side**2, np.float32)
+
+    def layers(_, x):
+        y = activation(ops.conv2d(ops.abs(x), np.ones((16, 16, side, side), np.float32)) + bias)
+        return [ops.conv2d(y, np.ones((16, 1, 2, 2), np.float32), groups=16)]
+
+    check(gpu, traced(layers, x), Tolerance(), precision=precision)
 
 
 def random_graph(rng):

@@ -62,13 +62,4 @@ SAMPAN_INLINE T greatest(T a, T b) {
   return a < b ? b : a;
 }
 
-/// A product that is rounded before anything is added to it.
-SAMPAN_INLINE float unfused_product(float a, float b) {
-#ifdef __CUDACC__
-  return __fmul_rn(a, b);
-#else
-  return a * b;
-#endif
-}
-
 }  // namespace sampan::cuda

@@ -141,11 +141,6 @@ struct Pool {
 };
 
 struct Resize {
-  struct Axis {
-    float ratio = 0;
-    float shift = 0;  ///< result i lies at ratio * (i + shift) - shift
-    int length = 1;   ///< of the input
-  };
   /// The result is (1 - weight) x[below] + weight x[above].
   struct Tap {
     int below, above;
@@ -153,24 +148,15 @@ struct Resize {
   };
 
   Operand x;
-  Axis axes[max_spatial_axes];
-  float rounding;  ///< added to each position
-  bool is_linear;
-
-  /// Which neighbour is nearest depends on the rounding of every operation here.
-  SAMPAN_INLINE Tap tap(const Axis& axis, int result) const {
-    const float mapped = unfused_product(axis.ratio, static_cast<float>(result) + axis.shift) - axis.shift + rounding;
-    const float at = mapped > 0 ? least(mapped, static_cast<float>(axis.length - 1)) : 0;
-    const int below = least(static_cast<int>(at), axis.length - 1);
-    return {below, least(below + 1, axis.length - 1), is_linear ? at - static_cast<float>(below) : 0};
-  }
+  const Tap* table;
+  int first[max_spatial_axes];  ///< where the taps of each axis begin in the table
 
   SAMPAN_INLINE Pack<float> read(const Position& position, const Ending& ending) const {
     Tap taps[max_spatial_axes];
     int blended = 0;  // a bit for each axis on which two neighbours count
     SAMPAN_UNROLL
     for (int a = 0; a < max_spatial_axes; ++a) {
-      taps[a] = tap(axes[a], position.at[depth_axis + a]);
+      taps[a] = table[first[a] + position.at[depth_axis + a]];
       if (taps[a].weight > 0) blended |= 1 << a;
     }
     Pack<float> total = splat(-0.0F);  // the one number that changes nothing when it is added

@@ -115,6 +115,12 @@ View Builder::as_factor(View view, bool insists) {
   return view;
 }
 
+View Builder::add_table(std::span<const std::byte> bytes) {
+  plan_.buffers.push_back({Buffer::Home::table, Element::uint8, std::ssize(bytes), plan_.tables.size()});
+  plan_.tables.emplace_back(bytes.begin(), bytes.end());
+  return View::dense(plan_.buffers.size() - 1, {std::ssize(bytes)}, {0});
+}
+
 Tensor Builder::promise(Step step, View out, bool is_real) const {
   step.out = out;
   step.node = node_;

@@ -39,6 +39,7 @@ class Builder {
   View add_scratch(Element element, const Sizes& shape, const Order& order) {
     return plan_.add_scratch(element, shape, order);
   }
+  View add_table(std::span<const std::byte> bytes);
   Element element(const View& view) const { return plan_.element(view); }
   bool is_known(const View& view) const { return plan_.buffers[view.buffer].home == Buffer::Home::known; }
 

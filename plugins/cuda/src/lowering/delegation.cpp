@@ -62,10 +62,8 @@ class Delegator {
     if (offer(step, factors)) return keep(std::move(step));
     Step bare = step;
     bare.stages.clear();
-    const bool is_gemm = is_plain(step, factors);
-    const Element element = plan_.element(is_gemm ? step.out : step.reads[0]);
-    bare.out = plan_.add_scratch(element == plan_.element(step.reads[0]) ? element : Element::float32, step.out.shape,
-                                 batch_first(step));
+    // The sums reach their ending unrounded. cuDNN writes its operands' type, so in half precision it declines this.
+    bare.out = plan_.add_scratch(Element::float32, step.out.shape, batch_first(step));
     if (!offer(bare, factors)) return keep(std::move(step));
 
     Step ending = copy_step(bare.out, true);
@@ -149,16 +147,15 @@ class Delegator {
   }
 
   /// cuBLASLt can scale, and add a bias and a residual. Its relu is left alone: it is max(x, 0), which may drop a NaN.
-  bool absorb_ending(const Step& step, Gemm& gemm, Delegation& delegation) {
+  bool absorb_ending(const Step& step, Gemm& gemm, Delegation& delegation) const {
     for (const Stage& stage : step.stages) {
       if (stage.link.result != Element::float32) return false;
       const bool adds = stage.link.function == Function::add && stage.other;
       if (stage.link.function == Function::multiply && !stage.other && &stage == step.stages.data()) {
         gemm.alpha = stage.link.a;
         if (gemm.alpha == 0) return false;  // the library would not read the factors, and miss their NaNs
-      } else if (adds && !delegation.bias && is_bias(*stage.other)) {
-        delegation.bias = stored_as(*stage.other, gemm.d.element);
-        if (!delegation.bias) return false;
+      } else if (adds && !delegation.bias && is_bias(*stage.other, gemm.d.element)) {
+        delegation.bias = stage.other;
       } else if (adds && !delegation.c && lies_like(*stage.other, step.out, gemm.d.alignment)) {
         delegation.c = stage.other;
       } else {
@@ -170,19 +167,11 @@ class Delegator {
     return true;
   }
 
-  bool is_bias(const View& view) const {
+  /// The library wants it in the result's type, and rounding it to that would change the sum.
+  bool is_bias(const View& view, Element result) const {
     const Steps steps = steps_of(view);
-    return view.offset == 0 && steps.along[last_axis] == 1 && std::ranges::count(steps.along, 0) == last_axis;
-  }
-
-  std::optional<View> stored_as(View view, Element element) {
-    Buffer buffer = plan_.buffers[view.buffer];
-    if (buffer.element == element) return view;
-    if (buffer.home != Buffer::Home::known) return std::nullopt;
-    buffer.element = element;
-    view.buffer = plan_.buffers.size();
-    plan_.buffers.push_back(std::move(buffer));
-    return view;
+    return plan_.element(view) == result && view.offset == 0 && steps.along[last_axis] == 1 &&
+           std::ranges::count(steps.along, 0) == last_axis;
   }
 
   bool lies_like(const View& view, const View& out, uint32_t alignment) const {

@@ -15,11 +15,13 @@ View as_volume(const View& images) {
   return volume;
 }
 
-Tensor windowed(Builder& builder, const kit::Node& node, const char* name, const Kernel& kernel) {
+Tensor windowed(Builder& builder, const kit::Node& node, const char* name, const Kernel& kernel,
+                std::vector<View> reads = {}) {
   const kit::Value& value = *node.results[0];
   const View x = builder.read(*node.operands[0]);
   const View out = builder.add_scratch(element_of(value), kit::shape(value), channels_last(value.rank));
-  Tensor result = builder.promise({name, kernel, {as_volume(x)}}, as_volume(out));
+  reads.insert(reads.begin(), as_volume(x));
+  Tensor result = builder.promise({name, kernel, std::move(reads)}, as_volume(out));
   result.view = out;
   return result;
 }
@@ -41,36 +43,19 @@ Tensor lower_pool(Builder& builder, const kit::Node& node) {
   return windowed(builder, node, "pool", Pointwise<Pool>{pool});
 }
 
-enum class Interpolation : uint8_t { nearest_below, nearest, linear };
-enum class Mapping : uint8_t { from_origin, half_pixel, align_corners };
-
-std::pair<Interpolation, Mapping> method_of(const kit::Node& node) {
-  return {static_cast<Interpolation>(choice(node, "interpolation", {"nearest_below", "nearest", "linear"})),
-          static_cast<Mapping>(choice(node, "mapping", {"from_origin", "half_pixel", "align_corners"}))};
-}
-
-bool accepts_resize(const kit::Node& node) {
-  method_of(node);
-  return takes_images(node);
-}
-
 Tensor lower_resize(Builder& builder, const kit::Node& node) {
-  const auto [interpolation, mapping] = method_of(node);
-  Resize resize{{}, {}, interpolation == Interpolation::nearest ? 0.5F : 0, interpolation == Interpolation::linear};
+  kit::Attributes derived = kit::Attributes::derived(node);
+  Resize resize{};
+  std::vector<Resize::Tap> table{{}};  // the first serves the axes that the image lacks
   for (size_t a = 0; a < spatial_rank(node); ++a) {
-    const int64_t input = node.operands[0]->shape[a + 2];
-    const int64_t output = node.results[0]->shape[a + 2];
-    Resize::Axis& axis = resize.axes[max_spatial_axes - spatial_rank(node) + a];
-    axis.length = static_cast<int>(input);
-    if (output == 1 && !kit::Attributes(node).flag("centres_lone_output")) continue;
-    const float scale = node.operand_count > 2 ? static_cast<const float*>(node.operands[2]->data)[a] : 0;
-    axis.shift = mapping == Mapping::half_pixel ? 0.5F : 0;
-    axis.ratio = mapping == Mapping::align_corners
-                     ? static_cast<float>(input - 1) / static_cast<float>(std::max<int64_t>(output - 1, 1))
-                 : scale > 0 ? 1 / scale
-                             : static_cast<float>(input) / static_cast<float>(output);
+    resize.first[max_spatial_axes - spatial_rank(node) + a] = static_cast<int>(table.size());
+    const Sizes below = derived.integers("below" + std::to_string(a));
+    const Sizes above = derived.integers("above" + std::to_string(a));
+    const std::vector<double> weights = derived.reals("weights" + std::to_string(a));
+    for (size_t i = 0; i < weights.size(); ++i)
+      table.push_back({static_cast<int>(below[i]), static_cast<int>(above[i]), static_cast<float>(weights[i])});
   }
-  return windowed(builder, node, "resize", Pointwise<Resize>{resize});
+  return windowed(builder, node, "resize", Pointwise<Resize>{resize}, {builder.add_table(std::as_bytes(std::span(table)))});
 }
 
 }  // namespace
@@ -81,7 +66,7 @@ void add_window_ops(Ops& ops) {
                                             "counts_padding", "symmetric", "keeps_short"},
                                            takes_images};
   ops["adaptive_max_pool"] = ops["adaptive_average_pool"] = {lower_pool, {"output"}, takes_images};
-  ops["resize"] = {lower_resize, {"interpolation", "mapping", "centres_lone_output"}, accepts_resize};
+  ops["resize"] = {lower_resize, {"interpolation", "mapping", "centres_lone_output"}, takes_images};
 }
 
 }  // namespace sampan::cuda

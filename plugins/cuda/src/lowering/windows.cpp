@@ -1,4 +1,6 @@
 // Pools and resizing, over up to three spatial axes.
+#include <algorithm>
+
 #include "lowering/ops.h"
 
 namespace sampan::cuda {
@@ -66,7 +68,7 @@ void add_window_ops(Ops& ops) {
                                             "counts_padding", "symmetric", "keeps_short"},
                                            takes_images};
   ops["adaptive_max_pool"] = ops["adaptive_average_pool"] = {lower_pool, {"output"}, takes_images};
-  ops["resize"] = {lower_resize, {"interpolation", "mapping", "centres_lone_output"}, takes_images};
+  ops["resize"] = {lower_resize, {"interpolation", "mapping", "centres_lone_output", "divides_by_scale"}, takes_images};
 }
 
 }  // namespace sampan::cuda

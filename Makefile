@@ -138,7 +138,7 @@ plugins: module .venv/vendor-plugins.done
 	cmake --build build/example
 	cmake --install build/example --prefix "$$($(PYTHON) -c 'import site; print(site.getsitepackages()[0])')"
 
-.venv/vendor-plugins.done: $(wildcard include/sampan/plugin*.h plugins/onednn/* plugins/openvino/*) | $(PYTHON)
+.venv/vendor-plugins.done: $(wildcard include/sampan/plugin*.h include/sampan/strided.h plugins/onednn/* plugins/openvino/*) | $(PYTHON)
 	$(PYTHON) -m pip install -q ./plugins/onednn ./plugins/openvino
 	touch $@
 

@@ -40,9 +40,9 @@ struct OpPlacement {
   std::string op;       ///< as `Model::op_types` lists it
   std::string op_type;  ///< as the model file calls the op
   std::string name;     ///< of the op's output in the model file
-  std::string device;
-  int piece = 0;       ///< ops that are compiled together share a number; the numbers rise in running order
-  std::string reason;  ///< why it is not on the device that was asked for
+  std::string device;   ///< "reference" if no device has a kernel for it, so that it runs on plain, slow loops
+  int piece = 0;        ///< ops that are compiled together share a number; the numbers rise in running order
+  std::string reason;   ///< why it is not on the device that was asked for
 };
 
 }  // namespace sampan

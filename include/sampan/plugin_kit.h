@@ -23,6 +23,7 @@
 #include <vector>
 
 #include "sampan/plugin.h"
+#include "sampan/strided.h"
 
 namespace sampan::kit {
 
@@ -106,6 +107,10 @@ class Attributes {
     if (found.text != nullptr || (found.integers == nullptr && found.count > 0)) refuse(name, "is not whole numbers");
     return {found.integers, found.integers + found.count};
   }
+  Axes axes(std::string_view name) {
+    const Integers all = integers(name);
+    return {all.begin(), all.end()};
+  }
   std::vector<double> reals(std::string_view name) {
     const SampanAttribute& found = read(name);
     if (found.text != nullptr) refuse(name, "is not numbers");
@@ -159,6 +164,8 @@ class Attributes {
   std::span<const SampanAttribute> all_;
   std::vector<bool> is_read_;
 };
+
+inline bool is_max_pool(const Node& node) { return op(node) == "max_pool" || op(node) == "adaptive_max_pool"; }
 
 /// A pool as most libraries take it: the result has floor((input + pads - kernel) / stride) + 1 positions.
 struct PlainPool {

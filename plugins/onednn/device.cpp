@@ -29,12 +29,13 @@ class ThreadCount {
   int previous_;
 };
 
-void* resolve(const Address& address, const kit::Run& run) {
+void* resolve(const Argument& argument, const kit::Run& run) {
+  const Address& address = argument.address;
   const void* start = address.kind == Address::Kind::input     ? run.inputs[address.index]
                       : address.kind == Address::Kind::output  ? run.outputs[address.index]
                       : address.kind == Address::Kind::scratch ? run.scratch[address.index]
                                                                : address.data;
-  return static_cast<char*>(const_cast<void*>(start)) + address.offset;
+  return static_cast<char*>(const_cast<void*>(start)) + argument.offset;
 }
 
 class Binding final : public kit::Binding {
@@ -55,7 +56,7 @@ class Binding final : public kit::Binding {
       const Step& step = plan_->steps[i];
       run.check_not_stopped();
       const auto start = std::chrono::steady_clock::now();
-      for (const Argument& each : step.arguments) memories_[i][each.role].set_data_handle(resolve(each.address, run));
+      for (const Argument& each : step.arguments) memories_[i][each.role].set_data_handle(resolve(each, run));
       if (const Loop* loop = std::get_if<Loop>(&step.work)) {
         const auto floats = [&](int role) { return static_cast<float*>(memories_[i][role].get_data_handle()); };
         (*loop)(floats(DNNL_ARG_SRC), floats(DNNL_ARG_DST));

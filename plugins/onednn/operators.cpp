@@ -1,7 +1,6 @@
 #include "operators.h"
 
 #include <functional>
-#include <numeric>
 
 #include "loops.h"
 
@@ -15,15 +14,15 @@ const Value& first(const Node& node) { return *node.operands[0]; }
 const Value& result(const Node& node) { return *node.results[0]; }
 
 /// The first operand, dense in whatever order it has.
-View compacted(Planner& planner, const Node& node, Order& order) {
+View compacted(Planner& planner, const Node& node, Axes& order) {
   const View& x = planner.view(first(node));
-  order = x.order(row_major(x.sizes.size()));
+  order = x.order(row_major(x.rank()));
   return planner.arranged(x, order);
 }
 
 void plan_unary(Planner& planner, const Node& node) {
   kit::Attributes attributes(node);
-  Order order;
+  Axes order;
   const View x = compacted(planner, node, order);
   const View out = planner.place(result(node), order);
   const std::int64_t count = kit::count(result(node));
@@ -42,8 +41,8 @@ void plan_binary(Planner& planner, const Node& node) {
   View x = with_rank(planner.view(first(node)), sizes.size());
   View y = with_rank(planner.view(*node.operands[1]), sizes.size());
   // The fast kernels broadcast only their second operand.
-  if (x.sizes != sizes && (algorithm == Algorithm::binary_add || algorithm == Algorithm::binary_mul)) std::swap(x, y);
-  const Order order = (x.sizes == sizes ? x : y).order(row_major(sizes.size()));
+  if (x.shape != sizes && (algorithm == Algorithm::binary_add || algorithm == Algorithm::binary_mul)) std::swap(x, y);
+  const Axes order = (x.shape == sizes ? x : y).order(row_major(sizes.size()));
   x = planner.arranged(x, order);
   y = planner.arranged(y, order);
   const View out = planner.place(result(node), order);
@@ -55,7 +54,7 @@ void plan_binary(Planner& planner, const Node& node) {
 bool has_spatial_axes(const Value& x) { return x.rank >= 3 && x.rank <= 5; }
 
 void add_pool(Planner& planner, const Node& node, Algorithm algorithm, const kit::PlainPool& pool) {
-  const Order order = channels_last(first(node).rank);
+  const Axes order = channels_last(first(node).rank);
   const View x = planner.arranged(planner.view(first(node)), order);
   const View out = planner.place(result(node), order);
   if (algorithm == Algorithm::pooling_max) return planner.add(max_pool_loop(node), x, out, node.op);
@@ -72,9 +71,9 @@ bool supports_pool(const Node& node, kit::Attributes& attributes) {
 void plan_pool(Planner& planner, const Node& node) {
   const kit::PlainPool pool = kit::plain_pool(node);
   add_pool(planner, node,
-           kit::op(node).ends_with("max_pool") ? Algorithm::pooling_max
-           : pool.counts_padding               ? Algorithm::pooling_avg_include_padding
-                                               : Algorithm::pooling_avg_exclude_padding,
+           kit::is_max_pool(node) ? Algorithm::pooling_max
+           : pool.counts_padding  ? Algorithm::pooling_avg_include_padding
+                                  : Algorithm::pooling_avg_exclude_padding,
            pool);
 }
 
@@ -108,9 +107,9 @@ void plan_layer_norm(Planner& planner, const Node& node) {
 }
 
 void plan_softmax(Planner& planner, const Node& node) {
-  const auto axis = static_cast<std::size_t>(kit::Attributes(node).integer("axis"));
+  const auto axis = static_cast<int>(kit::Attributes(node).integer("axis"));
   // With the axis innermost, all the others merge into one.
-  Order order = planner.view(first(node)).order(row_major(first(node).rank));
+  Axes order = planner.view(first(node)).order(row_major(first(node).rank));
   std::erase(order, axis);
   order.push_back(axis);
   const Integers matrix{kit::count(first(node)) / first(node).shape[axis], first(node).shape[axis]};
@@ -123,7 +122,7 @@ void plan_softmax(Planner& planner, const Node& node) {
 }
 
 void plan_concat(Planner& planner, const Node& node) {
-  const Order order = planner.view(first(node)).order(row_major(first(node).rank));
+  const Axes order = planner.view(first(node)).order(row_major(first(node).rank));
   std::vector<Layout> layouts;
   std::vector<Argument> arguments;
   for (const Value* operand : kit::operands(node)) {
@@ -148,8 +147,7 @@ void plan_reshape(Planner& planner, const Node& node) {
 }
 
 void plan_transpose(Planner& planner, const Node& node) {
-  const Integers order = kit::Attributes(node).integers("order");
-  planner.define(result(node), planner.view(first(node)).permuted({order.begin(), order.end()}));
+  planner.define(result(node), planner.view(first(node)).permuted(kit::Attributes(node).axes("order")));
 }
 
 /// oneDNN has no negative strides, and wants each axis to fit within the stride of the next.
@@ -162,9 +160,8 @@ bool supports_slice(const Node& node, kit::Attributes& attributes) {
 void plan_slice(Planner& planner, const Node& node) {
   const Integers starts = kit::Attributes::derived(node).integers("starts");
   View view = planner.view(first(node));
-  view.sizes = kit::shape(result(node));
-  view.address.offset += std::inner_product(starts.begin(), starts.end(), view.strides.begin(), std::int64_t{0}) *
-                         kit::size_of(first(node).type);
+  for (std::size_t axis = 0; axis < view.rank(); ++axis)
+    view = view.sliced(axis, starts[axis], result(node).shape[axis]);
   planner.define(result(node), view);
 }
 
@@ -233,8 +230,8 @@ std::optional<Algorithm> binary_function(const Node& node) {
 }
 
 View with_rank(View view, std::size_t rank) {
-  view.strides.insert(view.strides.begin(), rank - view.sizes.size(), 1);
-  view.sizes.insert(view.sizes.begin(), rank - view.sizes.size(), 1);
+  view.strides.insert(view.strides.begin(), rank - view.rank(), 1);
+  view.shape.insert(view.shape.begin(), rank - view.rank(), 1);
   return view;
 }
 

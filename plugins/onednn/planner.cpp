@@ -1,7 +1,5 @@
 #include "planner.h"
 
-#include <numeric>
-
 #include "operators.h"
 
 namespace sampan::onednn {
@@ -21,54 +19,6 @@ Type type_of(const Value& value) {
     case SAMPAN_ELEMENT_UINT8: return Type::u8;
     default: return Type::undef;  // a list of sizes, which no primitive reads
   }
-}
-
-Order row_major(std::size_t rank) {
-  Order order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
-Order channels_last(std::size_t rank) {
-  Order order = row_major(rank);
-  if (rank > 2) std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
-}
-
-View dense(const Address& address, Type type, const Integers& sizes, const Order& order) {
-  View view{address, type, sizes, Integers(sizes.size())};
-  std::int64_t stride = 1;
-  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-    view.strides[*axis] = stride;
-    stride *= sizes[*axis];
-  }
-  return view;
-}
-
-Layout View::layout() const { return sizes.empty() ? Layout({1}, type, Integers{1}) : Layout(sizes, type, strides); }
-
-Order View::order(const Order& preferred) const {
-  if (is_dense(preferred)) return preferred;
-  if (is_dense(channels_last(sizes.size()))) return channels_last(sizes.size());
-  Order order = row_major(sizes.size());
-  std::ranges::stable_sort(order, std::greater(),
-                           [&](std::size_t axis) { return sizes[axis] == 1 ? INT64_MAX : strides[axis]; });
-  return order;
-}
-
-bool View::is_dense(const Order& order) const {
-  const Integers wanted = dense(address, type, sizes, order).strides;
-  return std::ranges::all_of(order,
-                             [&](std::size_t axis) { return sizes[axis] == 1 || strides[axis] == wanted[axis]; });
-}
-
-View View::permuted(const Order& order) const {
-  View view = *this;
-  for (std::size_t axis = 0; axis < order.size(); ++axis) {
-    view.sizes[axis] = sizes[order[axis]];
-    view.strides[axis] = strides[order[axis]];
-  }
-  return view;
 }
 
 Planner::Planner(const kit::Graph& graph, dnnl::engine engine, bool may_use_bfloat16, PackedWeights& packed)
@@ -115,7 +65,7 @@ dnnl::primitive_attr Planner::attributes() const {
   return attributes;
 }
 
-View Planner::place(const Value& value, const Order& order) {
+View Planner::place(const Value& value, const Axes& order) {
   View view = dense({Address::Kind::output}, type_of(value), kit::shape(value), order);
   if (value.is_output && view.is_dense(row_major(value.rank))) {
     view.address.index = std::ranges::find(kit::outputs(graph_), &value) - kit::outputs(graph_).begin();
@@ -126,16 +76,16 @@ View Planner::place(const Value& value, const Order& order) {
   return view;
 }
 
-View Planner::arranged(const View& view, const Order& order) {
-  View result = dense(view.address, view.type, view.sizes, order);
-  if (view.is_dense(order)) return result;
+View Planner::arranged(const View& view, const Axes& order) {
+  if (view.is_dense(order)) return view.restrided(view.shape, dense_strides(view.shape, order));
+  View result = dense({}, view.type, view.shape, order);
   result.address = scratch(result.layout().get_size());
   copy(view, result.layout(), result.address);
   return result;
 }
 
 View Planner::reshaped(const View& view, const Integers& sizes) {
-  return dense(arranged(view, row_major(view.sizes.size())).address, view.type, sizes, row_major(sizes.size()));
+  return arranged(view, row_major(view.rank())).restrided(sizes, dense_strides(sizes, row_major(sizes.size())));
 }
 
 Argument Planner::packed(int role, const Value& value, const View& view, const Layout& layout) {

@@ -20,38 +20,30 @@ using Type = dnnl::memory::data_type;
 
 Type type_of(const Value& value);
 
-/// The axes of a dense array, from the outermost in memory to the innermost.
-using Order = std::vector<std::size_t>;
-Order row_major(std::size_t rank);
-Order channels_last(std::size_t rank);
-
 /// Where an array starts.
 struct Address {
   enum class Kind : std::uint8_t { input, output, scratch, fixed };
   Kind kind;
   std::size_t index = 0;
   const void* data = nullptr;  ///< if it is fixed
-  std::size_t offset = 0;      ///< in bytes
 };
 
-/// A strided array, so that transposes, slices and most reshapes move nothing.
-struct View {
+struct View : Strided<View> {
   Address address;
   Type type;
-  Integers sizes;
-  Integers strides;
 
-  Layout layout() const;
-  /// The order of its strides. Axes of size 1, which fit anywhere, lie as in `preferred` if the others do.
-  Order order(const Order& preferred) const;
-  bool is_dense(const Order& order) const;
-  View permuted(const Order& order) const;
+  Layout layout() const { return rank() == 0 ? Layout({1}, type, Integers{1}) : Layout(shape, type, strides); }
+  /// oneDNN has fast kernels for channels-last images, if their axes of size 1 lie that way too.
+  Axes order(const Axes& preferred) const {
+    return order_near(is_dense(preferred) || !is_dense(channels_last(rank())) ? preferred : channels_last(rank()));
+  }
 };
 
 struct Argument {
   int role;  ///< such as DNNL_ARG_SRC
   Layout layout;
   Address address;
+  std::int64_t offset = 0;  ///< in bytes
 };
 
 /// Code of the plug-in's own, for dense arrays.
@@ -90,10 +82,10 @@ class Planner {
   /// Says that the primitive of an earlier node computes this one too.
   void take_in(const Node& node) { is_taken_in_[node.index] = true; }
   /// Gives the value dense memory: the caller's, if it is an output and the order allows.
-  View place(const Value& value, const Order& order);
+  View place(const Value& value, const Axes& order);
 
   /// The same elements, dense in this order; copied only if they are not.
-  View arranged(const View& view, const Order& order);
+  View arranged(const View& view, const Axes& order);
   View reshaped(const View& view, const Integers& sizes);
   /// `view` of `value` in a layout that a primitive chose. A constant is packed once.
   Argument packed(int role, const Value& value, const View& view, const Layout& layout);
@@ -118,7 +110,13 @@ class Planner {
   Plan plan_;
 };
 
-View dense(const Address& address, Type type, const Integers& sizes, const Order& order);
-inline Argument argument(int role, const View& view) { return {role, view.layout(), view.address}; }
+inline View dense(const Address& address, Type type, const Integers& shape, const Axes& order) {
+  return {{0, shape, dense_strides(shape, order)}, address, type};
+}
+
+inline Argument argument(int role, const View& view) {
+  return {role, view.layout(), view.address,
+          view.offset * static_cast<std::int64_t>(dnnl::memory::data_type_size(view.type))};
+}
 
 }  // namespace sampan::onednn

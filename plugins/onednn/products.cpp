@@ -81,7 +81,7 @@ class Ending {
     }
     const std::optional<View> view = arrange(with_rank(planner.view(other), last_->rank));
     if (!view) return false;
-    if (may_be_bias && is_sum && view->sizes[0] == 1) {
+    if (may_be_bias && is_sum && view->shape[0] == 1) {
       bias_ = view;
       arguments_.push_back(argument(DNNL_ARG_BIAS, *view));
     } else {
@@ -107,17 +107,17 @@ bool is_whole_or_along(const Integers& sizes, const Integers& whole, std::size_t
 
 /// An operand as a stack of matrices. It keeps its strides if the rows or the columns are contiguous.
 View matrices(Planner& planner, const Value& value, bool is_transposed, std::size_t rank) {
-  Order swapped = row_major(rank);
+  Axes swapped = row_major(rank);
   std::swap(swapped[rank - 2], swapped[rank - 1]);
   View view = with_rank(planner.view(value), rank);
   if (is_transposed) view = view.permuted(swapped);
-  Order order = view.is_dense(row_major(rank)) ? row_major(rank) : view.order(swapped);
-  const bool has_thin_side = view.sizes[rank - 2] == 1 || view.sizes[rank - 1] == 1;
-  if (order.back() < rank - 2 || (has_thin_side && order != swapped)) order = row_major(rank);
+  Axes order = view.is_dense(row_major(rank)) ? row_major(rank) : view.order(swapped);
+  const bool has_thin_side = view.shape[rank - 2] == 1 || view.shape[rank - 1] == 1;
+  if (order.back() < static_cast<int>(rank) - 2 || (has_thin_side && order != swapped)) order = row_major(rank);
   return planner.arranged(view, order);
 }
 
-Layout any_layout(const View& view) { return {view.sizes, view.type, dnnl::memory::format_tag::any}; }
+Layout any_layout(const View& view) { return {view.shape, view.type, dnnl::memory::format_tag::any}; }
 
 /// The weights as oneDNN names their axes: [groups,] outputs, inputs, space.
 View conv_weights(Planner& planner, const Value& value, std::int64_t groups, bool is_transposed) {
@@ -126,7 +126,7 @@ View conv_weights(Planner& planner, const Value& value, std::int64_t groups, boo
     sizes[0] /= groups;
     sizes.insert(sizes.begin(), groups);
   }
-  Order order = row_major(sizes.size());
+  Axes order = row_major(sizes.size());
   if (is_transposed) std::swap(order[groups > 1 ? 1 : 0], order[groups > 1 ? 2 : 1]);
   return planner.reshaped(planner.view(value), sizes).permuted(order);
 }
@@ -153,8 +153,8 @@ void plan_matmul(Planner& planner, const Node& node) {
   const bool is_flat = right.rank == 2;
   const auto flattened = [&](const View& view) {
     std::int64_t rows = 1;
-    for (std::size_t axis = 0; axis + 1 < rank; ++axis) rows *= view.sizes[axis];
-    return is_flat && rank > 2 ? planner.reshaped(view, {rows, view.sizes.back()}) : view;
+    for (std::size_t axis = 0; axis + 1 < rank; ++axis) rows *= view.shape[axis];
+    return is_flat && rank > 2 ? planner.reshaped(view, {rows, view.shape.back()}) : view;
   };
   View x = flattened(matrices(planner, *node.operands[0], attributes.flag("transpose_x"), rank));
   View y = matrices(planner, right, attributes.flag("transpose_y"), is_flat ? 2 : rank);
@@ -165,22 +165,22 @@ void plan_matmul(Planner& planner, const Node& node) {
     dnnl::primitive_attr settings = planner.attributes();
     settings.set_post_ops(ending.post_ops());
     if (alpha != 1) settings.set_scales_mask(DNNL_ARG_WEIGHTS, 0);
-    const Integers sizes = is_flat ? Integers{x.sizes[0], whole.back()} : whole;
+    const Integers sizes = is_flat ? Integers{x.shape[0], whole.back()} : whole;
     const Layout out = dense({}, type_of(ending.result()), sizes, row_major(sizes.size())).layout();
     return dnnl::matmul::primitive_desc(planner.engine(), x.layout(), packs ? any_layout(y) : y.layout(),
                                         ending.bias() ? ending.bias()->layout() : Layout(), out, settings, true);
   };
   Ending ending(node);
   const auto arrange = [&](const View& other) -> std::optional<View> {
-    if (!is_flat || !is_whole_or_along(other.sizes, whole, rank - 1)) return std::nullopt;
+    if (!is_flat || !is_whole_or_along(other.shape, whole, rank - 1)) return std::nullopt;
     return flattened(planner.arranged(other, row_major(rank)));
   };
   ending.extend(planner, arrange, true);
   auto description = describe(ending);
   if (is_slow(description)) {
     ending = Ending(node);
-    x = planner.arranged(x, row_major(x.sizes.size()));
-    if (right.kind != SAMPAN_VALUE_CONSTANT) y = planner.arranged(y, row_major(y.sizes.size()));
+    x = planner.arranged(x, row_major(x.rank()));
+    if (right.kind != SAMPAN_VALUE_CONSTANT) y = planner.arranged(y, row_major(y.rank()));
     description = describe(ending);
   }
   kit::decline_unless(description.get(true) != nullptr, "oneDNN has no product for these shapes");
@@ -191,7 +191,7 @@ void plan_matmul(Planner& planner, const Node& node) {
       argument(DNNL_ARG_DST, flattened(planner.place(ending.result(), row_major(rank))))};
   if (alpha != 1) arguments.push_back(planner.scalar(DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, alpha));
   ending.add(planner, node, description, std::move(arguments),
-             2.0 * static_cast<double>(kit::count(ending.result()) * x.sizes.back()));
+             2.0 * static_cast<double>(kit::count(ending.result()) * x.shape.back()));
 }
 
 bool supports_conv(const Node& /*node*/, kit::Attributes& attributes) {
@@ -206,7 +206,7 @@ void plan_conv(Planner& planner, const Node& node) {
   kit::Attributes attributes(node);
   const bool is_transposed = kit::op(node) == "conv_transpose";
   const Integers whole = kit::shape(*node.results[0]);
-  const Order order = channels_last(whole.size());
+  const Axes order = channels_last(whole.size());
   const Integers strides = attributes.integers("strides");
   const Integers before = kit::Attributes::derived(node).integers("pads_before");
   Integers after = kit::Attributes::derived(node).integers("pads_after");
@@ -240,7 +240,7 @@ void plan_conv(Planner& planner, const Node& node) {
   };
   Ending ending(node);
   const auto arrange = [&](const View& other) -> std::optional<View> {
-    return is_whole_or_along(other.sizes, whole, 1) ? std::optional(planner.arranged(other, order)) : std::nullopt;
+    return is_whole_or_along(other.shape, whole, 1) ? std::optional(planner.arranged(other, order)) : std::nullopt;
   };
   if (!is_transposed) ending.extend(planner, arrange, false);
   dnnl::primitive_desc description = describe(ending);

@@ -114,12 +114,11 @@ Output pool(Call& c) {
   const auto after = as<ov::Shape>(p.pads_after);
   const auto kernel = as<ov::Shape>(p.kernel);
   const Output& x = c.in[0];
-  if (!kit::op(c.node).ends_with("max_pool"))
-    return make<ops::AvgPool>(x, strides, before, after, kernel, !p.counts_padding);
+  if (!kit::is_max_pool(c.node)) return make<ops::AvgPool>(x, strides, before, after, kernel, !p.counts_padding);
   // A second pool finds the windows that hold a NaN (2), and those that hold only minus infinity (0).
   const auto largest = [&](const Output& y) { return make<ov::op::v1::MaxPool>(y, strides, before, after, kernel); };
-  const Output kind =
-      largest(make<ops::Select>(make<ops::Equal>(x, x), where_less(number(-INFINITY), x, number(1), number(0)), number(2)));
+  const Output kind = largest(
+      make<ops::Select>(make<ops::Equal>(x, x), where_less(number(-INFINITY), x, number(1), number(0)), number(2)));
   return where_less(kind, number(1), number(-INFINITY), where_less(kind, number(2), largest(x), number(NAN)));
 }
 
@@ -222,7 +221,8 @@ Output leaky_relu(Call& c) {
 /// OpenVINO's makes NaN of infinity.
 Output gelu(Call& c) {
   constexpr double unchanged_from = 8;
-  return where_less(c.in[0], number(unchanged_from), make<ops::Gelu>(c.in[0], ov::op::GeluApproximationMode::ERF), c.in[0]);
+  return where_less(c.in[0], number(unchanged_from), make<ops::Gelu>(c.in[0], ov::op::GeluApproximationMode::ERF),
+                    c.in[0]);
 }
 
 /// OpenVINO takes a power of one half for a root, which differs at minus zero and minus infinity.
@@ -419,12 +419,14 @@ std::vector<std::size_t> constants_to_feed(const kit::Graph& graph) {
   return fed;
 }
 
-std::shared_ptr<ov::Model> build_model(const kit::Graph& graph, std::span<const std::size_t> fed, ov::element::Type weight_type) {
+std::shared_ptr<ov::Model> build_model(const kit::Graph& graph, std::span<const std::size_t> fed,
+                                       ov::element::Type weight_type) {
   ov::OutputVector built;
   for (const kit::Value& value : kit::values(graph)) built.push_back(known_value(value));
   ov::ParameterVector parameters;
   const auto add_parameter = [&](const kit::Value& value) {
-    built[value.index] = parameters.emplace_back(std::make_shared<ops::Parameter>(element_type(value), shape_of(value)));
+    built[value.index] =
+        parameters.emplace_back(std::make_shared<ops::Parameter>(element_type(value), shape_of(value)));
   };
   for (const kit::Value* input : kit::inputs(graph)) add_parameter(*input);
   for (const std::size_t index : fed) add_parameter(graph.values[index]);

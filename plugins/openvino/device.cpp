@@ -78,7 +78,8 @@ class Program final : public kit::Program {
     kit::decline_unless(!graph.is_repeated || !compiled_.is_full_without(key),
                         "its shapes keep changing in a loop, and each change would need a compilation");
     const auto compile = [&] {
-      return core().compile_model(build_model(graph, fed_, settings_.precision), settings_.target, settings_.properties);
+      return core().compile_model(build_model(graph, fed_, settings_.precision), settings_.target,
+                                  settings_.properties);
     };
     try {
       return std::make_unique<Binding>(graph, fed_, compiled_.get(key, compile));
@@ -134,7 +135,9 @@ class Device final : public kit::Device {
   }
 
   bool supports(const kit::Node& node, kit::Attributes& attributes) override { return supports_node(node, attributes); }
-  std::unique_ptr<kit::Program> compile(const kit::Graph& graph) override { return std::make_unique<Program>(graph, settings_); }
+  std::unique_ptr<kit::Program> compile(const kit::Graph& graph) override {
+    return std::make_unique<Program>(graph, settings_);
+  }
 
  private:
   static constexpr std::string_view kinds[] = {"NPU", "GPU", "CPU"};

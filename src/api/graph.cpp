@@ -222,7 +222,7 @@ std::vector<NodeInfo> Graph::nodes() const {
     const TensorInfo result = describe({}, node.result().type());
     NodeInfo info{std::string(node.op().name()), {}, result.dtype, result.shape, origin.op_type, origin.name};
     for (const ir::Attribute& attribute : node.op().attributes())
-      info.attributes.emplace(attribute.name, attribute.value);
+      info.attributes.emplace(attribute.name, attribute.printed());
     all.push_back(std::move(info));
   }
   return all;

@@ -1,12 +1,9 @@
 #include "api/load.h"
 
 #include "api/model_impl.h"
-#include "api/placement.h"
 #include "api/ports.h"
 #include "base/load_allowance.h"
 #include "base/os/memory.h"
-#include "devices/cpu/cpu_device.h"
-#include "devices/reference/reference_device.h"
 #include "passes/optimize.h"
 #include "passes/regions.h"
 
@@ -16,20 +13,14 @@ namespace {
 /// All that happens between reading a graph and running it, in order. Each device then lowers and packs its pieces.
 Model compile(ir::Graph graph, Settings settings, Metadata metadata) {
   graph = with_ports(std::move(graph), settings.options);
-  std::unique_ptr<plugin::Accelerator> accelerator = open_accelerator(settings);
-  const Settings host = host_settings(settings);
-  std::unique_ptr<Device> device = host.options.device == "reference"
-                                       ? make_reference_device()
-                                       : cpu::make_device(host.threads, host.is_allowed, cpu::denormals_for(graph));
-
+  std::unique_ptr<Device> device = open_device(settings, graph);
   ir::prune_regions(graph);
-  place_precision(graph, host);
-  ir::optimize(graph, host.is_allowed);
-  round_to_precision(graph, host);
-  if (!host.options.fallback) require_supported(graph, *device, host.options.device);
+  device->place_precision(graph);
+  ir::optimize(graph, settings.is_allowed);
+  device->round_to_precision(graph);
 
-  const auto model = std::make_shared<Model::Impl>(std::move(graph), std::move(settings), std::move(metadata),
-                                                   std::move(device), std::move(accelerator));
+  const auto model =
+      std::make_shared<Model::Impl>(std::move(graph), std::move(settings), std::move(metadata), std::move(device));
   model->workspaces().set_owner(model);
   return Model(model);
 }
@@ -52,7 +43,7 @@ auto loading(const Source& source, Work work) {
 
 Model load_model(const Source& source, const LoadOptions& options) {
   return loading(source, [&] {
-    Settings settings(options);
+    Settings settings = parse_settings(options);
     formats::StoredModel stored = source.read(options.outputs);
     if (settings.precision == Precision::int8) apply_calibration(stored, options);
     return compile(std::move(stored.graph), std::move(settings), std::move(stored.metadata));
@@ -68,7 +59,7 @@ Survey load_survey(const Source& source, const LoadOptions& options) {
 }
 
 Model compile_model(ir::Graph graph, const LoadOptions& options) {
-  return compile(std::move(graph), Settings(options), {});
+  return compile(std::move(graph), parse_settings(options), {});
 }
 
 Source::Source(const std::filesystem::path& path)

@@ -1,7 +1,6 @@
 #include "api/model_impl.h"
 
 #include "api/inputs.h"
-#include "api/placement.h"
 #include "api/size_advice.h"
 #include "base/executor.h"
 #include "ops/control_flow.h"
@@ -9,16 +8,14 @@
 
 namespace sampan {
 
-Model::Impl::Impl(ir::Graph graph, Settings settings, Metadata metadata, std::unique_ptr<Device> device,
-                  std::unique_ptr<plugin::Accelerator> accelerator)
+Model::Impl::Impl(ir::Graph graph, Settings settings, Metadata metadata, std::unique_ptr<Device> device)
     : settings_(std::move(settings)),
       metadata_(std::move(metadata)),
-      accelerator_(std::move(accelerator)),
       device_(std::move(device)),
       graph_(std::move(graph)),
-      executable_(graph_, {*device_, accelerator_.get(), options().fallback}),
+      executable_(graph_, *device_, options().fallback),
       workspaces_(options().memory_limit) {
-  if (accelerator_ && !options().fallback) require_no_fallback(graph_, executable_, options().device);
+  if (!options().fallback) require_no_fallback();
   for (const ir::Value input : graph_.inputs()) inputs_.push_back(describe(ir::input_name(input), input.type()));
   for (const ir::Graph::Output& output : graph_.outputs())
     outputs_.push_back(describe(output.name, output.value.type()));

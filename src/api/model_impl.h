@@ -20,16 +20,15 @@ std::vector<std::string> op_types(const ir::Graph& graph);
 
 class Model::Impl {
  public:
-  /// The graph has been through the passes. `accelerator` may be null.
-  Impl(ir::Graph graph, Settings settings, Metadata metadata, std::unique_ptr<Device> device,
-       std::unique_ptr<plugin::Accelerator> accelerator);
+  /// The graph has been through the passes.
+  Impl(ir::Graph graph, Settings settings, Metadata metadata, std::unique_ptr<Device> device);
 
   const ir::Graph& graph() const { return graph_; }
   const Settings& settings() const { return settings_; }
   const LoadOptions& options() const { return settings_.options; }
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
   const std::vector<TensorInfo>& outputs() const { return outputs_; }
-  const plugin::Accelerator* accelerator() const { return accelerator_.get(); }
+  const Device& device() const { return *device_; }
   const Executable& executable() const { return executable_; }
   const Metadata& metadata() const { return metadata_; }
   const Gradients& gradients() const { return gradients_; }
@@ -39,12 +38,13 @@ class Model::Impl {
   void run_into(ir::Tensors inputs, std::span<Tensor> outputs, const RunOptions& options) const;
 
  private:
+  /// Throws UnsupportedError, listing the ops and the reasons, if any is not on the device that was asked for.
+  void require_no_fallback() const;
   template <class Work>
   void with_workspace(ir::Tensors inputs, const RunOptions& options, Work work) const;
 
   Settings settings_;
   Metadata metadata_;
-  std::unique_ptr<plugin::Accelerator> accelerator_;
   std::unique_ptr<Device> device_;
   ir::Graph graph_;
   std::vector<TensorInfo> inputs_;

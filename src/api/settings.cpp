@@ -5,7 +5,8 @@
 #include "base/executor.h"
 #include "devices/cpu/cpu_device.h"
 #include "devices/cpu/isa.h"
-#include "devices/cpu/operators/bfloat16.h"
+#include "devices/plugin/plugin_device.h"
+#include "devices/reference/reference_device.h"
 #include "passes/optimize.h"
 #include "passes/precision/bfloat16.h"
 #include "passes/precision/calibrated.h"
@@ -14,11 +15,6 @@
 
 namespace sampan {
 namespace {
-
-/// Only the reference device has every op in bfloat16.
-bool places_as_paddle_does(const LoadOptions& options) {
-  return options.device == "reference" && !options.bfloat16_op_types.empty();
-}
 
 ir::RuleFilter rule_filter(const LoadOptions& options) {
   for (const std::string& name : options.disable) {
@@ -33,35 +29,26 @@ ir::RuleFilter rule_filter(const LoadOptions& options) {
 
 }  // namespace
 
-Settings::Settings(LoadOptions given)
-    : options(std::move(given)),
-      threads(thread_count(options.threads, [] { return default_threads(); })),
-      precision(parse_precision(options.precision)),
-      is_allowed(rule_filter(options)) {
+Settings parse_settings(LoadOptions options) {
+  const int threads = thread_count(options.threads, [] { return default_threads(); });
+  const Precision precision = parse_precision(options.precision);
+  ir::RuleFilter is_allowed = rule_filter(options);
   require<InputError>(options.calibration.empty() || precision == Precision::int8,
                       R"(a calibration needs precision "int8")");
   require<InputError>(options.bfloat16_op_types.empty() || precision == Precision::bf16,
                       R"(bfloat16_op_types needs precision "bf16")");
+  return {std::move(options), threads, precision, std::move(is_allowed)};
 }
 
-void place_precision(ir::Graph& graph, const Settings& settings) {
-  require<DeviceError>(settings.precision != Precision::fp16, R"(precision "fp16" is not available on device )",
-                       quote(settings.options.device), R"(; use "fp32", "bf16" or "int8")");
+std::unique_ptr<Device> open_device(const Settings& settings, const ir::Graph& graph) {
   require<InputError>(settings.precision != Precision::int8 || ir::is_quantized(graph),
                       R"(precision "int8" does not quantize a float Graph; load the model with its calibration)");
-  if (places_as_paddle_does(settings.options)) ir::place_bfloat16(graph, settings.options.bfloat16_op_types);
-}
-
-void round_to_precision(ir::Graph& graph, const Settings& settings) {
-  const LoadOptions& options = settings.options;
-  if (settings.precision != Precision::bf16 || places_as_paddle_does(options)) return;
-  // A plug-in device rounds its data itself, and a convert in the graph could only cut its pieces apart.
-  const bool is_cpu = options.device == "cpu";
-  const bool always = options.device == "reference" || (is_cpu && !options.bfloat16_op_types.empty());
-  const bool where_faster = is_cpu && has_bfloat16_arithmetic();
-  ir::round_products(graph, options.bfloat16_op_types, [&](const ir::Node& node) {
-    return always || (where_faster && cpu::suits_bfloat16_arithmetic(node));
-  });
+  const auto make_cpu = [&](Settings own) { return cpu::make_device(std::move(own), cpu::denormals_for(graph)); };
+  const std::string& name = settings.options.device;
+  if (name != "cpu" && name != "reference") return plugin::make_device(settings, make_cpu);
+  require<DeviceError>(settings.precision != Precision::fp16, R"(precision "fp16" is not available on device )",
+                       quote(name), R"(; use "fp32", "bf16" or "int8")");
+  return name == "cpu" ? make_cpu(settings) : make_reference_device(settings);
 }
 
 std::vector<std::string> rule_names() {

@@ -1,27 +1,14 @@
-// Turning LoadOptions into a thread count, a precision and a choice of rules.
+// Turning LoadOptions into a thread count, a precision, a choice of rules and a device.
 #pragma once
 
-#include "devices/precision.h"
-#include "passes/rewriter.h"
-#include "sampan/model.h"
+#include "devices/device.h"
 
 namespace sampan {
 
-/// Options that have been checked and parsed.
-struct Settings {
-  /// Throws InputError or DeviceError for one that is wrong whatever the model.
-  explicit Settings(LoadOptions given);
+/// Throws InputError or DeviceError for an option that is wrong whatever the model.
+Settings parse_settings(LoadOptions options);
 
-  LoadOptions options;
-  int threads;
-  Precision precision;
-  ir::RuleFilter is_allowed;
-};
-
-/// Moves ops to the precision that is asked for. Throws DeviceError for one that is not there.
-void place_precision(ir::Graph& graph, const Settings& settings);
-
-/// The part of that which follows the rules: rounding the factors of products to bfloat16.
-void round_to_precision(ir::Graph& graph, const Settings& settings);
+/// For this graph, before any pass. Throws, saying what to do, for a device or a precision that cannot be used.
+std::unique_ptr<Device> open_device(const Settings& settings, const ir::Graph& graph);
 
 }  // namespace sampan

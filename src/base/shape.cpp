@@ -34,14 +34,6 @@ Strides row_major_strides(const Shape& shape) {
   return strides;
 }
 
-Strides broadcast_strides(const Shape& from, const Strides& strides, size_t rank) {
-  Strides result(rank, 0);
-  for (size_t axis = 0; axis < from.size(); ++axis) {
-    if (from[axis] != 1) result[rank - from.size() + axis] = strides[axis];
-  }
-  return result;
-}
-
 int normalize_axis(int64_t axis, size_t rank) {
   const auto count = static_cast<int64_t>(rank);
   require(axis >= -count && axis < count, "axis ", axis, " is out of range for rank ", rank);
@@ -64,12 +56,6 @@ bool is_permutation(const Axes& order, size_t rank) {
 
 bool is_identity(const Axes& order) { return std::is_sorted(order.begin(), order.end()); }
 
-Axes inverse(const Axes& order) {
-  Axes result(order.size());
-  for (size_t i = 0; i < order.size(); ++i) result[order[i]] = static_cast<int>(i);
-  return result;
-}
-
 Around::Around(const Shape& shape, size_t axis)
     : outer(element_count(std::span(shape).first(axis))),
       length(shape[axis]),
@@ -81,23 +67,6 @@ bool next_index(std::span<int64_t> index, std::span<const int64_t> shape) {
     index[axis] = 0;
   }
   return false;
-}
-
-void merge_axes(Shape& shape, std::span<Strides> strides) {
-  size_t kept = 0;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    const int64_t size = shape[axis];
-    if (size == 1) continue;
-    const auto continues = [&](const Strides& s) { return s[kept - 1] == s[axis] * size; };
-    if (kept > 0 && std::all_of(strides.begin(), strides.end(), continues)) {
-      shape[kept - 1] *= size;
-    } else {
-      shape[kept++] = size;
-    }
-    for (Strides& s : strides) s[kept - 1] = s[axis];
-  }
-  shape.resize(kept);
-  for (Strides& s : strides) s.resize(kept);
 }
 
 void copy_strided(const Shape& shape, size_t element_size, const std::byte* from, const Strides& from_strides,

@@ -7,16 +7,12 @@
 
 #include "base/arithmetic.h"
 #include "base/run_limits.h"
+#include "sampan/strided.h"
 #include "sampan/tensor.h"
 
 namespace sampan {
 
 using std::size_t;
-
-/// Steps between neighbours along each axis, in elements.
-using Strides = std::vector<int64_t>;
-/// A list of axes. As a permutation, entry i names the source of axis i.
-using Axes = std::vector<int>;
 
 constexpr size_t max_rank = 12;
 /// Of a tensor, with 0 counted as 1. It keeps sums of sizes, and their products with small numbers, from overflowing.
@@ -25,8 +21,6 @@ constexpr int64_t max_elements = int64_t{1} << 48;
 /// Throws for a negative size or an overflow.
 int64_t element_count(std::span<const int64_t> shape);
 Strides row_major_strides(const Shape& shape);
-/// The strides with which an array of shape `from` is read when it is broadcast to `rank` axes.
-Strides broadcast_strides(const Shape& from, const Strides& strides, size_t rank);
 
 /// Turns an axis in [-rank, rank) into one in [0, rank).
 int normalize_axis(int64_t axis, size_t rank);
@@ -34,15 +28,6 @@ int normalize_axis(int64_t axis, size_t rank);
 Axes axis_range(size_t begin, size_t end);
 bool is_permutation(const Axes& order, size_t rank);
 bool is_identity(const Axes& order);
-Axes inverse(const Axes& order);
-
-template <class T>
-std::vector<T> permuted(const std::vector<T>& items, const Axes& order) {
-  std::vector<T> result;
-  result.reserve(order.size());
-  for (const int axis : order) result.push_back(items[axis]);
-  return result;
-}
 
 /// A shape seen from one axis: the products of the sizes before it, of itself and of those after it.
 struct Around {
@@ -52,9 +37,6 @@ struct Around {
 
 /// Steps `index` to the next one in row-major order; returns false after the last.
 bool next_index(std::span<int64_t> index, std::span<const int64_t> shape);
-
-/// Drops axes of size 1 and merges neighbours that every array can walk as one.
-void merge_axes(Shape& shape, std::span<Strides> strides);
 
 /// Walks N arrays together, calling `visit(offsets, steps, length)` for each run along the innermost axis, or
 /// for each part of a long one. It passes a checkpoint for each element.

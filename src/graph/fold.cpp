@@ -22,8 +22,8 @@ bool has_numbers_only(const Type& type) {
 
 std::optional<std::vector<Tensor>> fold(const Op& op, const std::vector<Value>& operands,
                                         const std::vector<Type>& results) {
-  if (op.has_dynamic_results()) return std::nullopt;   // a loop may never end
-  if (op.name() == "dequantize") return std::nullopt;  // rules look for the integers first
+  if (op.has_dynamic_results()) return std::nullopt;  // a loop may never end
+  if (op.awaits_rules()) return std::nullopt;
   if (results.size() == 1 && has_numbers_only(results[0])) {
     return {{make_tensor(results[0].dtype, to_shape(results[0].shape), to_shape(*results[0].elements))}};
   }

@@ -6,6 +6,10 @@
 
 namespace sampan::ir {
 
+std::string Attribute::printed() const {
+  return std::visit([](const auto& setting) { return text(setting); }, value);
+}
+
 std::vector<Type> Op::infer(Types operands) const {
   std::vector<Type> results = self_->infer(operands);
   for (const Type& type : results) require_possible(type, "the result");

@@ -11,6 +11,8 @@
 //   Use use(size_t operand) const                  how an operand is used, if not as data
 //   double extra_steps(Types operands, const Type& result) const   if `reference` may take far more than one step for
 //                                                  each element of the operands and results
+//   bool is_product() const                        it multiplies matrices or convolves, and so outweighs its neighbours
+//   static constexpr bool awaits_rules             it is not folded as it is added, since rules look for it first
 //   Value grad(const Backward& at) const           builds the gradient of one float operand; none stands for zero
 #pragma once
 
@@ -18,6 +20,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "graph/type.h"
@@ -29,14 +32,37 @@ struct Backward;
 
 using Tensors = std::span<const Tensor>;
 
-/// A named setting of an op, as text that round-trips its value.
+/// A named setting of an op: a flag, a number, a list of numbers, or else words.
 struct Attribute {
-  template <class T>
-  Attribute(std::string_view name, const T& setting) : name(name), value(text(setting)) {}
-  bool operator==(const Attribute&) const = default;
+  using Setting = std::variant<bool, int64_t, float, double, std::vector<int64_t>, std::vector<double>, std::string>;
 
-  std::string_view name;
-  std::string value;
+  template <class T>
+  Attribute(std::string_view name, const T& setting) : name(name), value(typed(setting)) {}
+  bool operator==(const Attribute&) const = default;
+  std::string printed() const;
+
+  std::string name;
+  Setting value;
+
+ private:
+  template <class T>
+  static Setting typed(const T& setting) {
+    if constexpr (std::is_same_v<T, bool> || std::is_floating_point_v<T>) {
+      return setting;
+    } else if constexpr (std::is_integral_v<T>) {
+      return static_cast<int64_t>(setting);
+    } else if constexpr (std::is_convertible_v<const T&, std::string_view>) {
+      return std::string(setting);
+    } else if constexpr (requires {
+                           requires std::is_arithmetic_v<typename T::value_type>;
+                           setting.begin();
+                         }) {
+      using Number = std::conditional_t<std::is_integral_v<typename T::value_type>, int64_t, double>;
+      return std::vector<Number>(setting.begin(), setting.end());
+    } else {
+      return text(setting);
+    }
+  }
 };
 using Attributes = std::vector<Attribute>;
 
@@ -57,6 +83,8 @@ class Op {
   Use use(size_t operand) const { return self_->use(operand); }
   /// Whether the sizes of its results are only known once it has run.
   bool has_dynamic_results() const { return self_->has_dynamic_results(); }
+  bool is_product() const { return self_->is_product(); }
+  bool awaits_rules() const { return self_->awaits_rules(); }
 
   /// The types of the results. Throws OperandError if the operands provably do not fit.
   std::vector<Type> infer(Types operands) const;
@@ -89,6 +117,8 @@ class Op {
     virtual Attributes attributes() const = 0;
     virtual Use use(size_t operand) const = 0;
     virtual bool has_dynamic_results() const = 0;
+    virtual bool is_product() const = 0;
+    virtual bool awaits_rules() const = 0;
     virtual std::vector<Type> infer(Types operands) const = 0;
     virtual void reference(Tensors operands, std::span<Tensor> results) const = 0;
     virtual double extra_steps(Types operands, const Type& result) const = 0;
@@ -122,6 +152,13 @@ class Op {
       return Use::data;
     }
     bool has_dynamic_results() const override { return is_dynamic; }
+    bool is_product() const override {
+      if constexpr (requires { op.is_product(); }) return op.is_product();
+      return false;
+    }
+    bool awaits_rules() const override {
+      return requires { T::awaits_rules; };
+    }
     std::vector<Type> infer(Types operands) const override {
       if constexpr (has_one_result) {
         std::vector<Type> results;

@@ -32,7 +32,7 @@ class Printer {
     std::vector<std::string> arguments;
     for (const Value operand : node.operands()) arguments.push_back(name(operand));
     for (const Attribute& attribute : node.op().attributes())
-      arguments.push_back(text(attribute.name, "=", attribute.value));
+      arguments.push_back(text(attribute.name, "=", attribute.printed()));
     std::vector<std::string> results;
     for (const Value result : node.results()) results.push_back(text(name(result), ": ", result.type()));
     out_ += text(join(results, ", "), " = ", node.op().name(), "(", join(arguments, ", "), ")");

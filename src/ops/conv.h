@@ -12,7 +12,8 @@ struct Conv {
   Window window;
   int64_t groups = 1;
 
-  Attributes attributes() const { return {{"window", window}, {"groups", groups}}; }
+  bool is_product() const { return true; }
+  Attributes attributes() const { return window.attributes({{"groups", groups}}); }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
   double extra_steps(Types operands, const Type& result) const {
@@ -28,7 +29,8 @@ struct ConvTranspose {
   int64_t groups = 1;
   Shape extra;
 
-  Attributes attributes() const { return {{"window", window}, {"groups", groups}, {"extra", extra}}; }
+  bool is_product() const { return true; }
+  Attributes attributes() const { return window.attributes({{"groups", groups}, {"extra", extra}}); }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
   double extra_steps(Types operands, const Type&) const { return all_for_each(operands[1], operands[0]); }

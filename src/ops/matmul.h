@@ -50,6 +50,7 @@ struct MatMul {
   /// The same product with its views written as reshape and transpose nodes.
   Value expand_views(Value x, Value y) const;
 
+  bool is_product() const { return true; }
   Attributes attributes() const;
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;

@@ -26,11 +26,10 @@ struct Pool {
 
   std::string_view name() const { return pooling == Pooling::max ? "max_pool" : "average_pool"; }
   Attributes attributes() const {
-    return {{"kernel", kernel},
-            {"window", window},
-            {"counts_padding", pooling == Pooling::padded_average},
-            {"symmetric", counts_symmetric_padding},
-            {"keeps_short", keeps_short_window}};
+    return window.attributes({{"kernel", kernel},
+                              {"counts_padding", pooling == Pooling::padded_average},
+                              {"symmetric", counts_symmetric_padding},
+                              {"keeps_short", keeps_short_window}});
   }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;

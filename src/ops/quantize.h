@@ -41,6 +41,7 @@ struct Quantize {
 /// (x - zero_point) * scale, in the dtype of the scale. Scale and zero point broadcast to x.
 struct Dequantize {
   static constexpr std::string_view name = "dequantize";
+  static constexpr bool awaits_rules = true;
 
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
@@ -65,6 +66,7 @@ struct IntegerProduct {
   Op head;
 
   std::string_view name() const { return head.as<Conv>() != nullptr ? "conv_int8" : "matmul_int8"; }
+  bool is_product() const { return true; }
   Attributes attributes() const { return head.attributes(); }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;

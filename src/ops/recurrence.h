@@ -37,6 +37,7 @@ struct Recurrence {
   bool runs_backward(int64_t d) const { return direction == Traversal::backward || d == 1; }
 
   std::string_view name() const { return cell == Cell::simple ? "rnn" : cell == Cell::lstm ? "lstm" : "gru"; }
+  bool is_product() const { return true; }
   Attributes attributes() const;
   std::vector<Type> infer(Types operands) const;
   void reference(Tensors operands, std::span<Tensor> results) const;

@@ -21,6 +21,22 @@ std::string to_string(const Window& window) {
                                                                    : "");
 }
 
+Attributes Window::attributes(const Attributes& others) const {
+  constexpr std::array paddings{"given", "ceil", "same", "same_lower"};
+  const auto each = [&](int64_t WindowAxis::* member) {
+    Shape all;
+    for (const WindowAxis& axis : axes) all.push_back(axis.*member);
+    return all;
+  };
+  Attributes all{{"strides", each(&WindowAxis::stride)},
+                 {"dilations", each(&WindowAxis::dilation)},
+                 {"pads_before", each(&WindowAxis::pad_before)},
+                 {"pads_after", each(&WindowAxis::pad_after)},
+                 {"padding", paddings.at(static_cast<size_t>(padding))}};
+  all.insert(all.end(), others.begin(), others.end());
+  return all;
+}
+
 void Window::check(size_t rank) const {
   require(axes.size() == rank, "the input has ", rank, " spatial axes, but the window has ", axes.size());
   for (const WindowAxis& axis : axes) {

@@ -31,6 +31,8 @@ struct Window {
   Padding padding = Padding::given;
 
   bool operator==(const Window&) const = default;
+  /// Its own, followed by `others`.
+  Attributes attributes(const Attributes& others) const;
   /// Throws unless it has sane settings for each of `rank` spatial axes.
   void check(size_t rank) const;
   Size output_size(size_t axis, const Size& input, const Size& kernel) const;

@@ -20,10 +20,7 @@ bool can_stand_for(Value replacement, Value old) {
 /// New nodes take the origin of the matched convolution or product, since errors and profiles are about it; else the
 /// root's.
 const Node& principal(const Match& match) {
-  const auto is_product = [](const Node* node) {
-    return node->op().name().starts_with("matmul") || node->op().name().starts_with("conv");
-  };
-  const auto found = std::ranges::find_if(match.nodes(), is_product);
+  const auto found = std::ranges::find_if(match.nodes(), [](const Node* node) { return node->op().is_product(); });
   return found != match.nodes().end() ? **found : match.root().node();
 }
 

@@ -1,7 +1,17 @@
+// A graph, cut into steps that run one after another:
+//
+//   Compiled      a piece with all its sizes known beforehand, as the Program of a device. It is bound when they
+//   change. HostOp        one node that the runtime runs itself, mostly because the sizes of its results depend on
+//   data. Branch, Loop  control flow, with an Executable for each region.
+//
+// Tensors pass between steps in numbered slots, and are released after their last reader. Each step says in which
+// memory it reads each operand. One that lies in the other is copied once, and the copy stays beside it.
+//
+// An Executable is immutable. All that a run changes, the bindings included, lies in a Workspace.
 #pragma once
 
 #include <memory>
-#include <mutex>
+#include <variant>
 #include <vector>
 
 #include "devices/device.h"
@@ -13,29 +23,21 @@
 
 namespace sampan {
 
-/// What a graph is compiled for.
-struct Devices {
-  const Device& host;
-  const plugin::Accelerator* accelerator = nullptr;  ///< takes what it supports, ahead of the host
-  bool may_fall_back = true;
-};
-
 /// Where a node runs.
 struct Location {
-  bool is_offloaded = false;
+  std::string_view device;
   int piece = 0;
   Refusal refusal = {};
 };
 using Locations = std::unordered_map<const ir::Node*, Location>;
 
-/// Which tensors of a run lie in the accelerator's own memory.
+/// Which tensors of a run lie in the device's own memory.
 struct Residence {
   std::vector<bool> inputs = {};  ///< empty if none does
   bool outputs = false;
 };
 
-/// A graph, cut into pieces and compiled for a device; each region is an Executable of its own. It is immutable; the
-/// graph must outlive it.
+/// The graph and the device must outlive it.
 class Executable {
   struct Bound;
   struct StepState;
@@ -55,7 +57,6 @@ class Executable {
     std::vector<Shape> output_shapes;
     std::vector<Tensor> contents;  ///< of the inputs that decide sizes
     std::unique_ptr<Binding> binding;
-    bool is_offloaded = false;
     MemoryPlan plan;
     std::vector<std::byte*> buffers;
   };
@@ -77,13 +78,15 @@ class Executable {
 
    private:
     friend class Executable;
-    std::unique_ptr<Offload> offload_;  ///< first, since it must outlive the bindings
+    std::unique_ptr<Context> context_;  ///< first, since it must outlive the bindings
+    std::unique_ptr<Offload> offload_;
     std::optional<Frame> frame_;
     TensorPool pool_;
   };
 
-  /// `is_repeated` says that the graph lies inside a loop.
-  Executable(const ir::Graph& graph, const Devices& devices, bool is_repeated = false);
+  /// If `may_fall_back`, work that is too little for the device stays on its host. `is_repeated` says that the graph
+  /// lies inside a loop.
+  Executable(const ir::Graph& graph, const Device& device, bool may_fall_back, bool is_repeated = false);
 
   /// Of every node but the leaves, at any depth.
   Locations locations() const;
@@ -96,39 +99,38 @@ class Executable {
                 int threads) const;
 
  private:
-  /// A piece on the accelerator. The host compiles it too if the accelerator ever declines its shapes.
-  struct Offloaded {
-    std::unique_ptr<plugin::Program> program;
-    std::once_flag declined = {};
-    std::unique_ptr<Program> on_host = nullptr;
-  };
-
-  /// One of `program`, `offloaded` and `node` is set.
-  struct Step {
+  struct Compiled {
+    const Device* device;
     std::unique_ptr<Program> program;
-    std::unique_ptr<Offloaded> offloaded;
-    const ir::Node* node = nullptr;  ///< the host node
+    std::vector<size_t> sizing_inputs;  ///< positions among the inputs whose elements decide sizes
+  };
+  struct HostOp {};
+  struct Branch {};
+  struct Loop {};
+
+  struct Step {
     Piece piece;
-    std::vector<Executable> regions;
-    std::vector<size_t> inputs;         ///< slots
-    std::vector<size_t> outputs;        ///< slots
-    std::vector<Side> sides;            ///< where it reads each input
-    std::vector<size_t> sizing_inputs;  ///< positions in `inputs` whose elements decide sizes
-    std::vector<size_t> last_uses;      ///< slots that neither a later step nor the outputs read
-    std::vector<size_t> unread;         ///< output slots that nothing reads
+    std::variant<HostOp, Compiled, Branch, Loop> work = {};
+    std::vector<Executable> regions = {};
+    std::vector<size_t> inputs = {};     ///< slots
+    std::vector<size_t> outputs = {};    ///< slots
+    std::vector<Side> sides = {};        ///< where it reads each input
+    std::vector<size_t> last_uses = {};  ///< slots that neither a later step nor the outputs read
+    std::vector<size_t> unread = {};     ///< output slots that nothing reads
+
+    const ir::Node& node() const { return *piece.nodes.front(); }
   };
 
-  struct Context {
+  struct Run {
+    Workspace& workspace;
     TensorPool& pool;
-    Arena& arena;
     const RunOptions& options;
     int threads;
-    const Devices& devices;
-    Offload* offload = nullptr;
+    Offload* offload = nullptr;  ///< null unless the device has memory of its own
   };
 
-  void compile_host_node(Step& step, bool is_repeated) const;
-  void compile_piece(Step& step, bool is_offloaded, bool is_repeated) const;
+  Step host_step(Piece piece, bool may_fall_back, bool is_repeated) const;
+  static Step compiled_step(Piece piece, const Device& device, bool is_repeated);
   void find_lifetimes();
   /// Where the steps read an input: the host's side if any reads it there.
   Side input_side(size_t input) const;
@@ -136,18 +138,17 @@ class Executable {
 
   Frame make_frame() const;
   /// Takes the inputs from the first slots, and leaves every slot null.
-  void execute(Frame& frame, const Context& context) const;
+  void execute(Frame& frame, const Run& run) const;
 
-  static bool fits(const Bound& bound, const Step& step, ir::Tensors inputs);
-  static Bound bind(const Step& step, ir::Tensors inputs, const Context& context);
   /// Binds unless the latest binding fits, and gives it its buffers.
-  static void prepare(Bound& bound, const Step& step, ir::Tensors inputs, const Context& context);
-  static const SharedTensor& fetch(Frame& frame, size_t slot, Side side, const Context& context);
-  static void run_piece(const Step& step, StepState& state, const Context& context);
-  static void run_branch(const Step& step, StepState& state, const Context& context);
-  static void run_loop(const Step& step, StepState& state, const Context& context);
+  static void prepare(Bound& bound, const Compiled& compiled, ir::Tensors inputs, const Run& run);
+  static const SharedTensor& fetch(Frame& frame, size_t slot, Side side, const Run& run);
+  static void perform(const Compiled& compiled, const Step& step, StepState& state, const Run& run);
+  static void perform(HostOp, const Step& step, StepState& state, const Run& run);
+  static void perform(Branch, const Step& step, StepState& state, const Run& run);
+  static void perform(Loop, const Step& step, StepState& state, const Run& run);
 
-  Devices devices_;
+  const Device* device_;
   Refusals refusals_;
   size_t slot_count_ = 0;  ///< the inputs come first
   std::vector<std::pair<size_t, Tensor>> constants_;

@@ -18,7 +18,8 @@ bool is_only_measured(ir::Value value) {
 
 }  // namespace
 
-Executable::Executable(const ir::Graph& graph, const Devices& devices, bool is_repeated) : devices_(devices) {
+Executable::Executable(const ir::Graph& graph, const Device& device, bool may_fall_back, bool is_repeated)
+    : device_(&device) {
   ir::ValueMap<size_t> known;
   const auto slots = [&](const std::vector<ir::Value>& values) {
     std::vector<size_t> result;
@@ -29,64 +30,68 @@ Executable::Executable(const ir::Graph& graph, const Devices& devices, bool is_r
     }
     return result;
   };
-  const auto add_step = [&](Piece piece, bool is_offloaded) {
-    Step& step = steps_.emplace_back();
-    step.piece = std::move(piece);
-    step.piece.is_host_node ? compile_host_node(step, is_repeated) : compile_piece(step, is_offloaded, is_repeated);
-    step.inputs = slots(step.node != nullptr ? step.node->operands() : step.piece.inputs);
-    step.outputs = slots(step.node != nullptr ? step.node->results() : step.piece.outputs);
-  };
   unread_inputs_ = slots(graph.inputs());
-  const auto objection = [&](const ir::Node& node) { return devices.accelerator->objection(node); };
+  const Device& host = device.host();
   for (Piece& piece : partition(graph, host_nodes(graph, is_repeated))) {
-    if (devices.accelerator == nullptr) {
-      add_step(std::move(piece), false);
-    } else if (piece.is_host_node) {
-      refusals_[piece.nodes[0]] = {"it runs between pieces", !has_host_kernel(piece.nodes[0]->op())};
-      add_step(std::move(piece), false);
+    if (piece.is_host_node) {
+      if (&device != &host)
+        refusals_[piece.nodes[0]] = {"it runs between pieces", !has_host_kernel(piece.nodes[0]->op())};
+      steps_.push_back(host_step(std::move(piece), may_fall_back, is_repeated));
+    } else if (&device == &host) {
+      steps_.push_back(compiled_step(std::move(piece), host, is_repeated));
     } else {
-      for (Share& share : split(piece, objection, devices.may_fall_back, refusals_))
-        add_step(std::move(share.piece), share.is_offloaded);
+      for (Share& share : split(piece, device, may_fall_back, refusals_))
+        steps_.push_back(compiled_step(std::move(share.piece), share.is_offloaded ? device : host, is_repeated));
     }
+  }
+  for (Step& step : steps_) {
+    step.inputs = slots(step.piece.is_host_node ? step.node().operands() : step.piece.inputs);
+    step.outputs = slots(step.piece.is_host_node ? step.node().results() : step.piece.outputs);
   }
   for (const ir::Graph::Output& output : graph.outputs()) outputs_.push_back(slots({output.value})[0]);
   slot_count_ = known.size();
   find_lifetimes();
-  is_one_piece_ = steps_.size() == 1 && steps_[0].program && steps_[0].inputs == slots(graph.inputs()) &&
-                  steps_[0].outputs == outputs_;
+  is_one_piece_ = &device == &host && steps_.size() == 1 && !steps_[0].piece.is_host_node &&
+                  steps_[0].inputs == slots(graph.inputs()) && steps_[0].outputs == outputs_;
 }
 
-void Executable::compile_host_node(Step& step, bool is_repeated) const {
-  step.node = step.piece.nodes.front();
-  const ir::Op& op = step.node->op();
+Executable::Step Executable::host_step(Piece piece, bool may_fall_back, bool is_repeated) const {
+  Step step{std::move(piece)};
+  const ir::Op& op = step.node().op();
+  const bool is_branch = op.as<ir::If>() != nullptr;
+  const bool is_loop = op.as<ir::While>() != nullptr;
+  if (is_branch) step.work = Branch();
+  if (is_loop) step.work = Loop();
   for (const ir::Region& region : ir::regions(op))
-    step.regions.emplace_back(*region, devices_, is_repeated || op.as<ir::While>() != nullptr);
-  const bool passes_on = !step.regions.empty() || op.as<ir::Guard>() != nullptr;
-  for (size_t i = 0; i < step.node->operands().size(); ++i) {
-    Side side = passes_on && i > 0 ? Side::either : Side::host;
-    for (const Executable& region : step.regions) side = i > 0 ? suiting(side, region.input_side(i - 1)) : side;
-    // Only the branch that is taken should wait for a download.
-    step.sides.push_back(i > 0 && side == Side::host && op.as<ir::If>() != nullptr ? Side::either : side);
+    step.regions.emplace_back(*region, *device_, may_fall_back, is_repeated || is_loop);
+
+  // Control flow and guards test operand 0 and pass the others on. A loop wants them where its body does, but only
+  // the branch that is taken should wait for a download.
+  const bool passes_on = is_branch || is_loop || op.as<ir::Guard>() != nullptr;
+  step.sides.resize(step.node().operands().size(), Side::host);
+  for (size_t i = 1; passes_on && i < step.sides.size(); ++i) {
+    Side wanted = Side::either;
+    for (const Executable& region : step.regions) wanted = suiting(wanted, region.input_side(i - 1));
+    step.sides[i] = is_branch && wanted == Side::host ? Side::either : wanted;
   }
+  return step;
 }
 
-void Executable::compile_piece(Step& step, bool is_offloaded, bool is_repeated) const {
-  auto program = is_offloaded ? devices_.accelerator->compile(step.piece.extract(), is_repeated) : nullptr;
+Executable::Step Executable::compiled_step(Piece piece, const Device& device, bool is_repeated) {
+  Step step{std::move(piece)};
   ir::Graph extracted = step.piece.extract();
   const auto needed = ir::needed_at_binding(extracted);
-  for (size_t i = 0; i < extracted.inputs().size(); ++i) {
-    const ir::Value input = extracted.inputs()[i];
-    if (needed.contains(&input.node())) step.sizing_inputs.push_back(i);
-    step.sides.push_back(program && program->reads(i) ? Side::device
-                         : is_only_measured(input)    ? Side::either
-                                                      : Side::host);
+  std::vector<size_t> sizing_inputs;
+  for (const ir::Value input : extracted.inputs()) {
+    if (needed.contains(&input.node())) sizing_inputs.push_back(step.sides.size());
+    step.sides.push_back(is_only_measured(input) ? Side::either : Side::host);
   }
-  if (program) {
-    step.offloaded = std::make_unique<Offloaded>();
-    step.offloaded->program = std::move(program);
-  } else {
-    step.program = devices_.host.compile(std::move(extracted));
+  std::unique_ptr<Program> program = device.compile(std::move(extracted), is_repeated);
+  for (size_t i = 0; i < step.sides.size(); ++i) {
+    if (program->reads_in_device_memory(i)) step.sides[i] = Side::device;
   }
+  step.work = Compiled{&device, std::move(program), std::move(sizing_inputs)};
+  return step;
 }
 
 void Executable::find_lifetimes() {
@@ -123,10 +128,20 @@ Locations Executable::locations() const {
 
 void Executable::locate(Locations& locations, int& pieces) const {
   for (const Step& step : steps_) {
+    const auto* compiled = std::get_if<Compiled>(&step.work);
+    const Device& host = device_->host();
+    const Device& device = compiled != nullptr ? *compiled->device : host;
+    const auto folded = compiled != nullptr ? step.piece.folded() : std::unordered_set<const ir::Node*>();
     for (const ir::Node* node : step.piece.nodes) {
       const auto refused = refusals_.find(node);
-      locations.try_emplace(node, refused == refusals_.end() ? Location{step.offloaded != nullptr, pieces}
-                                                             : Location{false, pieces, refused->second});
+      Location location =
+          refused != refusals_.end() ? Location{host.name(), pieces, refused->second} : Location{device.name(), pieces};
+      const bool needs_kernel = compiled != nullptr ? !folded.contains(node) : !has_host_kernel(node->op());
+      if (auto reason = needs_kernel && &device == &host ? host.objection(*node) : std::nullopt) {
+        location.device = "reference";
+        if (!location.refusal.is_fallback) location.refusal = {std::move(*reason), true};
+      }
+      locations.try_emplace(node, std::move(location));
     }
     ++pieces;
     for (const Executable& region : step.regions) region.locate(locations, pieces);

@@ -17,87 +17,83 @@ namespace sampan {
 namespace {
 
 using Operands = std::span<SharedTensor>;
-using PerAxis = std::array<int64_t, max_rank>;
 
-/// A strided part of a tensor, which unlike Shape and Strides needs no allocation. Steps are in bytes.
-struct Window {
-  explicit Window(Tensor& tensor) : data(tensor.bytes()), rank(tensor.rank()) {
-    auto step = static_cast<int64_t>(size_of(tensor.dtype()));
-    for (size_t axis = rank; axis-- > 0;) {
-      sizes[axis] = tensor.shape()[axis];
-      steps[axis] = step;
-      step *= sizes[axis];
+/// A number for each axis, which unlike a Shape needs no allocation.
+struct PerAxis {
+  explicit PerAxis(size_t rank = 0) : rank(rank) {}
+  bool operator==(const PerAxis&) const = default;
+  size_t size() const { return rank; }
+  int64_t& operator[](size_t axis) { return numbers[axis]; }
+  int64_t operator[](size_t axis) const { return numbers[axis]; }
+  std::span<const int64_t> span() const { return {numbers.data(), rank}; }
+
+  size_t rank;
+  std::array<int64_t, max_rank> numbers{};
+};
+
+struct TensorView : Strided<TensorView, PerAxis> {
+  explicit TensorView(Tensor& tensor)
+      : Strided{0, PerAxis(tensor.rank()), PerAxis(tensor.rank())}, data(tensor.bytes()) {
+    int64_t stride = 1;
+    for (size_t axis = rank(); axis-- > 0; stride *= shape[axis]) {
+      shape[axis] = tensor.shape()[axis];
+      strides[axis] = stride;
     }
   }
 
-  std::span<const int64_t> shape() const { return {sizes.data(), rank}; }
-
   std::byte* data;
-  size_t rank;
-  PerAxis sizes{};
-  PerAxis steps{};
 };
 
 /// The part of operand 0 that operands 1 to 3 select.
-Window sliced(const ir::Slice& slice, Operands operands) {
-  Window window(*operands[0]);
-  std::array<PerAxis, 3> lists{};
+TensorView sliced(const ir::Slice& slice, Operands operands) {
+  TensorView view(*operands[0]);
+  std::array<PerAxis, 3> lists;
   for (size_t i = 0; i < lists.size(); ++i) {
     require(operands[i + 1]->size() == std::ssize(slice.axes), "axes ", slice.axes, " need as many bounds and steps");
-    load(*operands[i + 1], 0, 1, std::span(lists[i]).first(slice.axes.size()));
+    load(*operands[i + 1], 0, 1, std::span(lists[i].numbers).first(slice.axes.size()));
   }
   for (size_t i = 0; i < slice.axes.size(); ++i) {
-    const int axis = normalize_axis(slice.axes[i], window.rank);
-    const ir::Slice::Cut cut = ir::Slice::cut(window.sizes[axis], lists[0][i], lists[1][i], lists[2][i]);
-    window.sizes[axis] = cut.count.number();
-    if (window.sizes[axis] > 0) window.data += cut.start.number() * window.steps[axis];
-    if (window.sizes[axis] > 1) window.steps[axis] *= cut.step.number();
+    const int axis = normalize_axis(slice.axes[i], view.rank());
+    const ir::Slice::Cut cut = ir::Slice::cut(view.shape[axis], lists[0][i], lists[1][i], lists[2][i]);
+    view = view.sliced(axis, cut.start.number(), cut.count.number(), cut.step.number());
   }
-  return window;
+  return view;
 }
 
-Window broadcast_to(Tensor& value, const Window& part) {
-  Window window(value);
-  const PerAxis steps = std::exchange(window.steps, {});
-  for (size_t axis = 0; axis < value.rank(); ++axis) {
-    const size_t place = part.rank - value.rank() + axis;
-    if (value.shape()[axis] == 1) continue;
-    require(value.shape()[axis] == part.sizes[place], "a value of shape ", value.shape(),
-            " does not fill a slice of shape ", part.shape());
-    window.steps[place] = steps[axis];
-  }
-  return window;
-}
-
-/// Fills all of `to`.
-void copy(const Window& from, const Window& to, DType dtype) {
-  if (element_count(to.shape()) == 0) return;
-  auto run = static_cast<int64_t>(size_of(dtype));
-  size_t outer = to.rank;
-  while (outer > 0 && (to.sizes[outer - 1] == 1 || (from.steps[outer - 1] == run && to.steps[outer - 1] == run))) {
-    run *= to.sizes[--outer];
-  }
-  PerAxis index{};
-  const std::span position = std::span(index).first(outer);
-  const auto at = [&](const Window& window) {
-    return window.data + std::inner_product(position.begin(), position.end(), window.steps.begin(), int64_t{0});
+/// The views have one shape.
+void copy(const TensorView& from, const TensorView& to, DType dtype) {
+  if (element_count(to.shape.span()) == 0) return;
+  int64_t run = 1;
+  size_t outer = to.rank();
+  while (outer > 0 && (to.shape[outer - 1] == 1 || (from.strides[outer - 1] == run && to.strides[outer - 1] == run)))
+    run *= to.shape[--outer];
+  PerAxis index;
+  const std::span position = std::span(index.numbers).first(outer);
+  const auto at = [&](const TensorView& view) {
+    return view.data + std::inner_product(position.begin(), position.end(), view.strides.numbers.begin(), view.offset) *
+                           static_cast<int64_t>(size_of(dtype));
   };
   do {
-    copy_bytes(at(from), run, at(to));
-  } while (next_index(position, to.shape().first(outer)));
+    copy_bytes(at(from), run * size_of(dtype), at(to));
+  } while (next_index(position, to.shape.span().first(outer)));
 }
 
 SharedTensor run(const ir::Slice& op, Operands operands, TensorPool& pool) {
-  const Window part = sliced(op, operands);
-  SharedTensor result = pool.acquire(operands[0]->dtype(), part.shape());
-  copy(part, Window(*result), result->dtype());
+  const TensorView part = sliced(op, operands);
+  SharedTensor result = pool.acquire(operands[0]->dtype(), part.shape.span());
+  copy(part, TensorView(*result), result->dtype());
   return result;
 }
 
 SharedTensor run(const ir::ReplaceSlice& op, Operands operands, TensorPool& pool) {
   pool.make_exclusive(operands[0]);
-  const Window part = sliced(op.slice, operands);
-  copy(broadcast_to(*operands[4], part), part, operands[0]->dtype());
+  const TensorView part = sliced(op.slice, operands);
+  const TensorView value(*operands[4]);
+  for (size_t axis = 0; axis < value.rank(); ++axis) {
+    require(value.shape[axis] == 1 || value.shape[axis] == part.shape[part.rank() - value.rank() + axis],
+            "a value of shape ", value.shape.span(), " does not fill a slice of shape ", part.shape.span());
+  }
+  copy(value.broadcast_to(part.shape), part, operands[0]->dtype());
   return std::move(operands[0]);
 }
 

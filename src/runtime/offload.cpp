@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "devices/profiling.h"
+#include "sampan/plugin.h"
 
 namespace sampan {
 namespace {
@@ -29,9 +30,10 @@ Side side_of(const SharedTensor& tensor) {
 }
 
 Offload::~Offload() {
-  // After a failed run, queued work may still use the blocks. That run has reported its own fault.
-  SampanPluginError ignored;
-  if (has_memory()) context_.device().table().memory->finish(context_.handle(), &ignored);
+  try {
+    context_.finish();               // after a failed run, queued work may still use the blocks
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): that run has reported its own fault
+  }
 }
 
 std::byte* Offload::reserve(size_t bytes, const Arena& arena) {
@@ -40,7 +42,7 @@ std::byte* Offload::reserve(size_t bytes, const Arena& arena) {
     context_.finish();
     scratch_.reset();
     scratch_bytes_ = 0;
-    scratch_ = context_.device().allocate(bytes);
+    scratch_ = context_.allocate(bytes);
     scratch_bytes_ = bytes;
   }
   return scratch_.get();
@@ -53,8 +55,7 @@ SharedTensor Offload::acquire(DType dtype, const Shape& shape) {
   auto block = std::ranges::find_if(blocks_, [&](const Block& b) { return is_free(b) && has_type(b); });
   if (block == blocks_.end()) {
     block = std::ranges::find_if(blocks_, is_free);
-    if (block == blocks_.end())
-      block = blocks_.insert(block, {bytes, context_.device().allocate(bytes), on_device({})});
+    if (block == blocks_.end()) block = blocks_.insert(block, {bytes, context_.allocate(bytes), on_device({})});
     *block->tensor = Tensor::borrow(dtype, shape, block->memory.get(), block->memory);
   }
   block->was_used = true;
@@ -68,10 +69,10 @@ SharedTensor Offload::copy_across(const SharedTensor& tensor, TensorPool& pool) 
   SharedTensor copy =
       is_upload ? acquire(tensor->dtype(), tensor->shape()) : pool.acquire(tensor->dtype(), tensor->shape());
   const Stopwatch watch;
-  is_upload ? context_.upload(*tensor, *copy) : context_.download(*tensor, *copy);
+  if (copy->size() > 0) is_upload ? context_.upload(*tensor, *copy) : context_.download(*tensor, *copy);
   if (profile_ != nullptr) {
-    profile_->push_back({"copy", text(copy->dtype(), copy->shape()),
-                         text(context_.device().name(), is_upload ? " upload" : " download"), watch.seconds()});
+    profile_->push_back({"copy", text(copy->dtype(), copy->shape()), text(device_, is_upload ? " upload" : " download"),
+                         watch.seconds()});
   }
   return copy;
 }

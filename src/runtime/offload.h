@@ -1,9 +1,9 @@
-// What one run at a time holds on an accelerator: its context, and blocks of its memory.
+// What one run at a time holds of a device's own memory.
 #pragma once
 
 #include <vector>
 
-#include "devices/plugin/accelerator.h"
+#include "devices/device.h"
 #include "runtime/arena.h"
 #include "runtime/tensor_pool.h"
 
@@ -17,13 +17,10 @@ Side side_of(const SharedTensor& tensor);
 /// It keeps a reference to every tensor on the device, so none is ever exclusive, and the host's pool leaves it alone.
 class Offload {
  public:
-  explicit Offload(const plugin::Accelerator& device) : context_(device) {}
+  Offload(std::string_view device, const Context& context) : device_(device), context_(context) {}
   Offload(const Offload&) = delete;
   Offload& operator=(const Offload&) = delete;
   ~Offload();
-
-  const plugin::Context& context() const { return context_; }
-  bool has_memory() const { return context_.device().has_memory(); }
 
   /// Each copy of this run gets an entry in `profile`, if that is set.
   void begin_run(std::vector<ProfileEntry>* profile) { profile_ = profile; }
@@ -50,7 +47,8 @@ class Offload {
     bool is_given_away = false;
   };
 
-  plugin::Context context_;
+  std::string_view device_;
+  const Context& context_;
   std::vector<ProfileEntry>* profile_ = nullptr;
   std::vector<Block> blocks_;
   std::vector<SharedTensor> borrowed_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "graph/specializer.h"
+
 namespace sampan {
 namespace {
 
@@ -76,6 +78,19 @@ ir::Graph Piece::extract() const {
   }
   for (const Value output : outputs) graph.add_output(text(graph.outputs().size()), twins.at(output));
   return graph;
+}
+
+std::unordered_set<const Node*> Piece::folded() const {
+  const ir::Graph extracted = extract();
+  const auto twins = ir::needed_at_binding(extracted);
+  std::unordered_set<const Node*> own;
+  auto node = nodes.begin();
+  for (const Node& twin : extracted.nodes()) {
+    if (twin.is_leaf()) continue;
+    if (twins.contains(&twin)) own.insert(*node);
+    ++node;
+  }
+  return own;
 }
 
 std::vector<Piece> partition(const ir::Graph& graph, const std::unordered_set<const Node*>& host_nodes) {

@@ -18,6 +18,8 @@ struct Piece {
   void find_inputs();
   /// The piece as a graph of its own.
   ir::Graph extract() const;
+  /// The nodes that binding works out.
+  std::unordered_set<const ir::Node*> folded() const;
 };
 
 /// As few pieces as the data-dependent sizes allow, in running order. Each host node is a piece of its own.

@@ -4,18 +4,11 @@
 #include <numeric>
 #include <utility>
 
-#include "graph/specializer.h"
-#include "ops/recurrence.h"
-
 namespace sampan {
 namespace {
 
 /// Connected nodes are worth two more copies if one of them is a product, or if there are this many.
 constexpr size_t least_island = 8;
-
-bool is_product(const ir::Op& op) {
-  return op.name().starts_with("matmul") || op.name().starts_with("conv") || op.as<ir::Recurrence>() != nullptr;
-}
 
 /// Such as a loop's counter and its test, which the host wants anyway.
 bool is_bookkeeping(const ir::Node& node) {
@@ -28,12 +21,10 @@ bool is_bookkeeping(const ir::Node& node) {
 class Splitter {
  public:
   Splitter(const Piece& piece, Refusals& refusals) : piece_(piece), refusals_(refusals) {
-    const ir::Graph extracted = piece.extract();
-    const auto folded = ir::needed_at_binding(extracted);
+    const auto folded = piece.folded();
     std::unordered_map<const ir::Node*, size_t> positions;
-    for (const ir::Node& twin : extracted.nodes()) {
-      if (twin.is_leaf()) continue;
-      Item item{piece.nodes[items_.size()], folded.contains(&twin)};
+    for (const ir::Node* node : piece.nodes) {
+      Item item{node, folded.contains(node)};
       for (size_t i = 0; i < item.node->operands().size(); ++i) {
         const auto source = positions.find(&item.node->operand(i).node());
         if (source != positions.end()) item.sources.push_back({source->second, item.node->op().use(i)});
@@ -45,9 +36,9 @@ class Splitter {
     find_computed();
   }
 
-  void ask(const Objection& objection) {
+  void ask(const Device& device) {
     for (Item& item : items_) {
-      const auto reason = item.is_computed ? objection(*item.node) : "it is shape arithmetic";
+      const auto reason = item.is_computed ? device.objection(*item.node) : "it is shape arithmetic";
       item.is_offloaded = !reason;
       if (reason) refusals_[item.node] = {*reason, !item.is_folded};
     }
@@ -144,7 +135,7 @@ class Splitter {
       }
     }
     std::vector<size_t> worth(items_.size());
-    for (size_t i = 0; i < items_.size(); ++i) worth[root(i)] += is_product(items_[i].node->op()) ? least_island : 1;
+    for (size_t i = 0; i < items_.size(); ++i) worth[root(i)] += items_[i].node->op().is_product() ? least_island : 1;
     bool has_removed = false;
     for (size_t i = 0; i < items_.size(); ++i) {
       if (!items_[i].is_offloaded || worth[root(i)] >= least_island) continue;
@@ -199,9 +190,9 @@ bool only_measures(const ir::Node& node) {
   return true;
 }
 
-std::vector<Share> split(const Piece& piece, const Objection& objection, bool may_fall_back, Refusals& refusals) {
+std::vector<Share> split(const Piece& piece, const Device& device, bool may_fall_back, Refusals& refusals) {
   Splitter splitter(piece, refusals);
-  splitter.ask(objection);
+  splitter.ask(device);
   if (may_fall_back) splitter.keep_small_work_on_host();
   return splitter.shares();
 }

@@ -1,16 +1,15 @@
-// Sharing a piece between an accelerator and the host.
+// Sharing a piece between a device and its host.
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <string>
 #include <unordered_map>
 
+#include "devices/device.h"
 #include "runtime/partition.h"
 
 namespace sampan {
 
-/// Why a node is not on the accelerator.
+/// Why a node is not on the device that was asked for.
 struct Refusal {
   std::string reason;
   bool is_fallback = false;  ///< false for work that no device is ever given, such as shape arithmetic
@@ -22,12 +21,9 @@ struct Share {
   bool is_offloaded;
 };
 
-/// Why the accelerator declines a node; nothing if it takes it.
-using Objection = std::function<std::optional<std::string>(const ir::Node&)>;
-
 /// As few shares as will do, in running order. Shape arithmetic is repeated in each share that needs it, so it splits
 /// nothing. If `may_fall_back`, work that is too little to pay for its copies stays on the host.
-std::vector<Share> split(const Piece& piece, const Objection& objection, bool may_fall_back, Refusals& refusals);
+std::vector<Share> split(const Piece& piece, const Device& device, bool may_fall_back, Refusals& refusals);
 
 /// Whether a node reads nothing but the shapes of its operands.
 bool only_measures(const ir::Node& node);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <list>
 #include <memory>
+#include <mutex>
 
 #include "runtime/executable.h"
 

@@ -40,9 +40,9 @@ double terms_of(const ir::Node& node) {
 
 /// Runs a graph of one piece with every buffer against a guard page and full of NaN.
 std::vector<Tensor> run_guarded(const ir::Graph& graph, ir::Tensors inputs, bool at_start) {
-  const auto device = cpu::make_device(2, [](std::string_view) { return true; });
-  const auto program = device->compile(graph.clone());
-  const auto binding = program->bind(inputs, 2);
+  const auto device = cpu::make_device({.threads = 2});
+  const auto program = device->compile(graph.clone(), false);
+  const auto binding = program->bind(inputs, 2, nullptr);
   std::vector<Tensor> scratch;
   std::vector<std::byte*> buffers;
   for (const Lifetime& buffer : binding->scratch()) {

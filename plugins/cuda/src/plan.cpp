@@ -105,7 +105,7 @@ std::vector<View*> Step::views() {
   return all;
 }
 
-View Plan::add_scratch(Element element, const Sizes& shape, const Order& order) {
+View Plan::add_scratch(Element element, const Sizes& shape, const Axes& order) {
   buffers.push_back({Buffer::Home::scratch, element, product(shape)});
   return View::dense(buffers.size() - 1, shape, order);
 }

@@ -69,7 +69,7 @@ struct Plan {
   std::vector<std::vector<std::byte>> tables = {};
 
   /// A view of all of a new scratch buffer.
-  View add_scratch(Element element, const Sizes& shape, const Order& order);
+  View add_scratch(Element element, const Sizes& shape, const Axes& order);
   Element element(const View& view) const { return buffers[view.buffer].element; }
 };
 

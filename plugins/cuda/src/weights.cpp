@@ -29,7 +29,7 @@ Memory Weights::pack(const Buffer& buffer, const kit::Value& value, Stream& stre
   const Plan plan{{{Buffer::Home::input, element_of(value), kit::count(value)}, buffer}, {}};
   Step step = copy_step(buffer.source, is_real(buffer.element));
   step.reads[0].buffer = 0;
-  step.out = View::dense(1, buffer.source.shape, in_order(buffer.source.rank()));
+  step.out = View::dense(1, buffer.source.shape, row_major(buffer.source.rank()));
   simplify(step.views());
   std::byte* const addresses[] = {plain.get(), memory.get()};
   stream.launch(encode(plan, step, addresses, {}));

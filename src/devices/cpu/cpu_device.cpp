@@ -14,6 +14,7 @@
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/schedule/runner.h"
 #include "ops/concat.h"
+#include "passes/precision/bfloat16.h"
 
 namespace sampan::cpu {
 namespace {
@@ -67,7 +68,7 @@ class CpuProgram final : public Program {
     }
   }
 
-  std::unique_ptr<Binding> bind(ir::Tensors inputs, int threads) const override {
+  std::unique_ptr<Binding> bind(ir::Tensors inputs, int threads, const Context*) const override {
     const ir::Specializer::Facts facts = specializer_.specialize(inputs);
     Binder binder(kernels_, specializer_, facts, joins_);
     for (size_t i = 0; i < operators_.size(); ++i) {
@@ -117,26 +118,46 @@ class CpuProgram final : public Program {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(int threads, ir::RuleFilter is_allowed, Denormals denormals)
-      : target_{*selected_isa().kernels, std::move(is_allowed), selected_isa().bfloat16_tiles, selected_isa().integers},
-        threads_(threads),
+  CpuDevice(Settings settings, Denormals denormals)
+      : settings_(std::move(settings)),
+        target_{*selected_isa().kernels, settings_.is_allowed, selected_isa().bfloat16_tiles, selected_isa().integers},
         denormals_(denormals) {}
 
-  bool supports(const ir::Node& node) const override { return has_operator(node) || is_bfloat16_conv(node.result()); }
-  std::unique_ptr<Program> compile(ir::Graph piece) const override {
-    return std::make_unique<CpuProgram>(std::move(piece), target_, threads_, denormals_);
+  std::string_view name() const override { return "cpu"; }
+
+  void round_to_precision(ir::Graph& graph) const override {
+    if (settings_.precision != Precision::bf16) return;
+    const std::vector<std::string>& listed = settings_.options.bfloat16_op_types;
+    ir::round_products(graph, listed, [&](const ir::Node& node) {
+      return !listed.empty() || (!target_.bfloat16_tiles.empty() && suits_bfloat16_arithmetic(node));
+    });
+  }
+
+  std::optional<std::string> objection(const ir::Node& node) const override {
+    if (has_operator(node)) return std::nullopt;
+    const ir::Graph parts = lowered(alone(node), target_.is_allowed);
+    const auto at_binding = ir::needed_at_binding(parts);
+    const auto is_served = [&](const ir::Node& part) {
+      return part.is_leaf() || at_binding.contains(&part) || has_operator(part);
+    };
+    if (std::ranges::all_of(parts.nodes(), is_served)) return std::nullopt;
+    return text("the cpu has no ", node.op().name(), " for these operands");
+  }
+
+  std::unique_ptr<Program> compile(ir::Graph piece, bool) const override {
+    return std::make_unique<CpuProgram>(std::move(piece), target_, settings_.threads, denormals_);
   }
 
  private:
+  Settings settings_;
   Target target_;
-  int threads_;
   Denormals denormals_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> make_device(int threads, ir::RuleFilter is_allowed, Denormals denormals) {
-  return std::make_unique<CpuDevice>(threads, std::move(is_allowed), denormals);
+std::unique_ptr<Device> make_device(Settings settings, Denormals denormals) {
+  return std::make_unique<CpuDevice>(std::move(settings), denormals);
 }
 
 std::vector<std::string_view> switch_names() {

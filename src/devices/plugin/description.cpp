@@ -1,6 +1,7 @@
 #include "devices/plugin/description.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace sampan::plugin {
 namespace {
@@ -46,7 +47,7 @@ Outline::Outline(ir::Graph piece, bool is_repeated)
     for (const size_t slot : instruction->operands) is_shown[slot] = true;
     for (const size_t slot : instruction->results) is_shown[slot] = true;
     const ir::Op& op = instruction->node->op();
-    nodes.push_back({&*instruction, std::string(op.name()), instruction->node->label(), attributes_of(op)});
+    nodes.push_back({&*instruction, std::string(op.name()), instruction->node->label(), op.attributes()});
   }
   std::ranges::reverse(nodes);
   value_in_slot.resize(kinds.size());
@@ -66,7 +67,7 @@ Description::Description(const Outline& outline, const ir::Specializer::Facts* f
   }
   for (const Outline::Node& node : outline.nodes) {
     const ir::Specializer::Instruction& instruction = *node.instruction;
-    Settings& derived = derived_.emplace_back();
+    ir::Attributes& derived = derived_.emplace_back();
     if (facts != nullptr) {
       std::vector<const ir::Type*> types;
       for (const size_t slot : instruction.operands) types.push_back(&facts->type(slot));
@@ -90,7 +91,7 @@ Description::Description(const Outline& outline, const ir::Specializer::Facts* f
 
 SampanValue Description::describe(const Outline::Value& value, const ir::Type& type,
                                   const ir::Specializer::Facts* facts) {
-  Shape& shape = shapes_.emplace_back();
+  Shape& shape = integers_.emplace_back();
   for (const ir::Size& size : type.shape) shape.push_back(size.is_number() ? size.number() : SAMPAN_UNKNOWN_SIZE);
   const Tensor& known =
       value.kind == SAMPAN_VALUE_FOLDED && facts != nullptr ? facts->tensor(value.slot) : value.constant;
@@ -102,11 +103,30 @@ SampanValue Description::describe(const Outline::Value& value, const ir::Type& t
           .data = known.size() > 0 ? known.bytes() : nullptr};
 }
 
-const SampanAttribute* Description::describe(const Settings& settings) {
+const SampanAttribute* Description::describe(const ir::Attributes& attributes) {
   std::vector<SampanAttribute>& all = attributes_.emplace_back();
-  for (const Setting& s : settings) {
-    all.push_back({s.name.c_str(), s.text ? s.text->c_str() : nullptr, s.reals.size(), s.reals.data(),
-                   s.integers.size() == s.reals.size() ? s.integers.data() : nullptr});
+  for (const ir::Attribute& attribute : attributes) {
+    std::vector<double>& reals = reals_.emplace_back();
+    Shape& integers = integers_.emplace_back();
+    const auto add = [&]<class Number>(Number number) {
+      const double real = reals.emplace_back(static_cast<double>(number));
+      if (std::is_integral_v<Number> || (real == std::trunc(real) && std::abs(real) < 0x1p63))
+        integers.push_back(static_cast<int64_t>(number));
+    };
+    const char* words = nullptr;
+    std::visit(
+        [&]<class T>(const T& setting) {
+          if constexpr (std::is_same_v<T, std::string>) {
+            words = setting.c_str();
+          } else if constexpr (std::is_arithmetic_v<T>) {
+            add(setting);
+          } else {
+            std::ranges::for_each(setting, add);
+          }
+        },
+        attribute.value);
+    all.push_back({attribute.name.c_str(), words, reals.size(), reals.data(),
+                   integers.size() == reals.size() ? integers.data() : nullptr});
   }
   return all.data();
 }

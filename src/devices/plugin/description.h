@@ -16,7 +16,7 @@ struct Outline {
     const ir::Specializer::Instruction* instruction;
     std::string op;
     std::string label;
-    Settings attributes;
+    ir::Attributes attributes;
   };
   struct Value {
     size_t slot;
@@ -49,7 +49,7 @@ class Description {
 
  private:
   SampanValue describe(const Outline::Value& value, const ir::Type& type, const ir::Specializer::Facts* facts);
-  const SampanAttribute* describe(const Settings& settings);
+  const SampanAttribute* describe(const ir::Attributes& attributes);
   const SampanValue* const* list(const Outline& outline, const std::vector<size_t>& slots);
   void link_readers();
 
@@ -57,8 +57,9 @@ class Description {
   std::vector<SampanValue> values_;
   std::vector<SampanNode> nodes_;
   std::vector<std::vector<const SampanNode*>> readers_;
-  std::deque<Shape> shapes_;
-  std::deque<Settings> derived_;
+  std::deque<std::vector<int64_t>> integers_;
+  std::deque<std::vector<double>> reals_;
+  std::deque<ir::Attributes> derived_;
   std::deque<std::vector<SampanAttribute>> attributes_;
   std::deque<std::vector<const SampanValue*>> lists_;
 };

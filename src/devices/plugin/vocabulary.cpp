@@ -1,8 +1,6 @@
 #include "devices/plugin/vocabulary.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "ops/conv.h"
 #include "ops/matmul.h"
@@ -41,46 +39,11 @@ ir::Value plain_product(ir::MatMul op, ir::Value x, ir::Value y) {
   return matmul(x, y, op);
 }
 
-void add_number(Setting& setting, double number) {
-  setting.reals.push_back(number);
-  if (number == std::trunc(number) && std::abs(number) < 0x1p63)
-    setting.integers.push_back(static_cast<int64_t>(number));
-}
-
 template <class Items, class Project>
-Setting numbers(std::string name, const Items& items, Project project) {
-  Setting setting{std::move(name)};
-  for (const auto& item : items) add_number(setting, static_cast<double>(std::invoke(project, item)));
-  return setting;
-}
-
-template <class Number>
-std::optional<Number> parse_number(std::string_view word) {
-  Number number{};
-  const auto [end, fault] = std::from_chars(word.data(), word.data() + word.size(), number);
-  return fault == std::errc() && end == word.data() + word.size() ? std::optional(number) : std::nullopt;
-}
-
-/// An attribute's text round-trips its value: a flag, a number, a list of those, or else words.
-Setting parse_setting(const ir::Attribute& attribute) {
-  Setting setting{std::string(attribute.name)};
-  std::string_view rest = attribute.value;
-  if (rest.starts_with('[') && rest.ends_with(']')) rest = rest.substr(1, rest.size() - 2);
-  while (!rest.empty()) {
-    const std::string_view word = rest.substr(0, rest.find(','));
-    rest.remove_prefix(std::min(word.size() + 1, rest.size()));
-    if (word == "true" || word == "false") {
-      add_number(setting, word == "true" ? 1 : 0);
-    } else if (const auto whole = parse_number<int64_t>(word); whole && word != "-0") {
-      setting.reals.push_back(static_cast<double>(*whole));
-      setting.integers.push_back(*whole);
-    } else if (const auto real = parse_number<double>(word)) {
-      add_number(setting, *real);
-    } else {
-      return {std::string(attribute.name), attribute.value};
-    }
-  }
-  return setting;
+ir::Attribute numbers(std::string_view name, const Items& items, Project project) {
+  std::vector<std::decay_t<decltype(std::invoke(project, items[0]))>> all;
+  for (const auto& item : items) all.push_back(std::invoke(project, item));
+  return {name, all};
 }
 
 const ir::Window* window_of(const ir::Op& op) {
@@ -90,21 +53,8 @@ const ir::Window* window_of(const ir::Op& op) {
   return pool != nullptr ? &pool->window : nullptr;
 }
 
-void add_pads(Settings& all, const std::vector<ir::WindowAxis>& axes) {
-  all.push_back(numbers("pads_before", axes, &ir::WindowAxis::pad_before));
-  all.push_back(numbers("pads_after", axes, &ir::WindowAxis::pad_after));
-}
-
-void add_window(Settings& all, const ir::Window& window) {
-  constexpr std::array paddings{"given", "ceil", "same"};
-  all.push_back(numbers("strides", window.axes, &ir::WindowAxis::stride));
-  all.push_back(numbers("dilations", window.axes, &ir::WindowAxis::dilation));
-  add_pads(all, window.axes);
-  all.push_back({"padding", paddings.at(static_cast<size_t>(window.padding))});
-}
-
 template <class PoolOp>
-void add_extents(Settings& all, const PoolOp& pool, const Shape& input, const Shape& output) {
+void add_extents(ir::Attributes& all, const PoolOp& pool, const Shape& input, const Shape& output) {
   for (size_t axis = 0; axis < input.size(); ++axis) {
     const std::vector<ir::Pool::Extent> extents = pool.extents(axis, input[axis], output[axis]);
     all.push_back(numbers(text("begins", axis), extents, [](const auto& extent) { return extent.range.begin; }));
@@ -113,7 +63,8 @@ void add_extents(Settings& all, const PoolOp& pool, const Shape& input, const Sh
   }
 }
 
-void add_taps(Settings& all, const ir::Resize& resize, ir::Types operands, const Shape& input, const Shape& output) {
+void add_taps(ir::Attributes& all, const ir::Resize& resize, ir::Types operands, const Shape& input,
+              const Shape& output) {
   for (size_t axis = 0; axis < input.size(); ++axis) {
     const std::vector<ir::Resize::Tap> taps =
         resize.taps(axis, input, output, operands.size() > 2 ? operands[2].value : std::nullopt);
@@ -121,6 +72,12 @@ void add_taps(Settings& all, const ir::Resize& resize, ir::Types operands, const
     all.push_back(numbers(text("above", axis), taps, &ir::Resize::Tap::above));
     all.push_back(numbers(text("weights", axis), taps, &ir::Resize::Tap::weight));
   }
+}
+
+void add_cuts(ir::Attributes& all, const std::vector<ir::Slice::Cut>& cuts) {
+  all.push_back(numbers("starts", cuts, [](const ir::Slice::Cut& cut) { return cut.start.number(); }));
+  all.push_back(numbers("counts", cuts, [](const ir::Slice::Cut& cut) { return cut.count.number(); }));
+  all.push_back(numbers("steps", cuts, [](const ir::Slice::Cut& cut) { return cut.step.number(); }));
 }
 
 }  // namespace
@@ -143,21 +100,9 @@ void expand_products(ir::Graph& graph) {
   }
 }
 
-Settings attributes_of(const ir::Op& op) {
-  Settings all;
-  for (const ir::Attribute& attribute : op.attributes()) {
-    if (attribute.name == "window" && window_of(op) != nullptr) {
-      add_window(all, *window_of(op));
-    } else {
-      all.push_back(parse_setting(attribute));
-    }
-  }
-  return all;
-}
-
-Settings derive(const ir::Op& op, ir::Types operands, const ir::Type& result) {
+ir::Attributes derive(const ir::Op& op, ir::Types operands, const ir::Type& result) {
   const auto spatial = [](const ir::Type& type) { return ir::spatial(ir::to_shape(type.shape)); };
-  Settings all;
+  ir::Attributes all;
   const auto* pool = op.as<ir::Pool>();
   if (const ir::Window* window = window_of(op)) {
     const Shape input = spatial(operands[0]);
@@ -165,7 +110,8 @@ Settings derive(const ir::Op& op, ir::Types operands, const ir::Type& result) {
     std::vector<ir::WindowAxis> axes;
     for (size_t axis = 0; axis < input.size(); ++axis)
       axes.push_back(window->resolved(axis, input[axis], kernel[axis]));
-    add_pads(all, axes);
+    all.push_back(numbers("pads_before", axes, &ir::WindowAxis::pad_before));
+    all.push_back(numbers("pads_after", axes, &ir::WindowAxis::pad_after));
   }
   if (pool != nullptr) {
     add_extents(all, *pool, spatial(operands[0]), spatial(result));
@@ -174,9 +120,9 @@ Settings derive(const ir::Op& op, ir::Types operands, const ir::Type& result) {
   } else if (const auto* resize = op.as<ir::Resize>()) {
     add_taps(all, *resize, operands, spatial(operands[0]), spatial(result));
   } else if (const auto* slice = op.as<ir::Slice>()) {
-    const std::vector<ir::Slice::Cut> cuts = slice->cuts(operands);
-    all.push_back(numbers("starts", cuts, [](const ir::Slice::Cut& cut) { return cut.start.number(); }));
-    all.push_back(numbers("steps", cuts, [](const ir::Slice::Cut& cut) { return cut.step.number(); }));
+    add_cuts(all, slice->cuts(operands));
+  } else if (const auto* replace = op.as<ir::ReplaceSlice>()) {
+    add_cuts(all, replace->slice.cuts(operands));
   }
   return all;
 }

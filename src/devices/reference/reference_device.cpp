@@ -4,6 +4,7 @@
 
 #include "devices/profiling.h"
 #include "graph/specializer.h"
+#include "passes/precision/bfloat16.h"
 
 namespace sampan {
 namespace {
@@ -19,7 +20,7 @@ class ReferenceProgram final : public Program {
     for (const size_t slot : specializer_.output_slots()) last_use_[slot] = instructions.size();
   }
 
-  std::unique_ptr<Binding> bind(ir::Tensors inputs, int) const override {
+  std::unique_ptr<Binding> bind(ir::Tensors inputs, int, const Context*) const override {
     return std::make_unique<Bound>(*this, inputs);
   }
 
@@ -76,15 +77,33 @@ class ReferenceProgram final : public Program {
 
 class ReferenceDevice final : public Device {
  public:
-  bool supports(const ir::Node&) const override { return true; }
-  std::unique_ptr<Program> compile(ir::Graph piece) const override {
+  explicit ReferenceDevice(const Settings& settings)
+      : precision_(settings.precision), bfloat16_op_types_(settings.options.bfloat16_op_types) {}
+
+  std::string_view name() const override { return "reference"; }
+  /// Only this device has every op in bfloat16, so only it places the listed ones as Paddle does.
+  void place_precision(ir::Graph& graph) const override {
+    if (!bfloat16_op_types_.empty()) ir::place_bfloat16(graph, bfloat16_op_types_);
+  }
+  void round_to_precision(ir::Graph& graph) const override {
+    if (precision_ == Precision::bf16 && bfloat16_op_types_.empty())
+      ir::round_products(graph, {}, [](const ir::Node&) { return true; });
+  }
+  std::optional<std::string> objection(const ir::Node&) const override { return std::nullopt; }
+  std::unique_ptr<Program> compile(ir::Graph piece, bool) const override {
     return std::make_unique<ReferenceProgram>(std::move(piece));
   }
+
+ private:
+  Precision precision_;
+  std::vector<std::string> bfloat16_op_types_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> make_reference_device() { return std::make_unique<ReferenceDevice>(); }
+std::unique_ptr<Device> make_reference_device(const Settings& settings) {
+  return std::make_unique<ReferenceDevice>(settings);
+}
 
 std::vector<Tensor> run_on_reference(const ir::Node& node, ir::Tensors operands, const RunOptions& options) {
   check_not_stopped(options);

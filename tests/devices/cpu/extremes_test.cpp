@@ -42,9 +42,9 @@ TEST(CpuExtremes, APieceMayComputeNothing) {
   d.graph.add_output("x", x);
   d.graph.add_output("stored", stored);
   const Tensor want = stored.tensor();
-  const auto device = cpu::make_device(1, [](std::string_view) { return true; });
-  const auto program = device->compile(std::move(d.graph));
-  const auto binding = program->bind(d.inputs, 1);
+  const auto device = cpu::make_device({.threads = 1});
+  const auto program = device->compile(std::move(d.graph), false);
+  const auto binding = program->bind(d.inputs, 1, nullptr);
   std::vector outputs{d.data({2, 3}), d.data({4})};
   std::vector<ProfileEntry> profile;
   std::vector<Tensor> scratch;

@@ -5,17 +5,20 @@
 
 namespace sampan::cuda {
 
+// Each is named as the op is. From `add` on they take a second operand, and `select` also a condition.
 // clang-format off
-enum class Function : uint8_t {
-  identity, abs, acos, acosh, asin, asinh, atan, atanh, bitwise_not, ceil, clip, cos, cosh, elu, erf, exp, expm1, floor,
-  gelu, gelu_tanh, hard_sigmoid, hard_swish, is_infinite, is_nan, leaky_relu, log, log1p, logical_not, negative,
-  reciprocal, relu, round, round_away, rsqrt, sigmoid, sign, silu, sin, sinh, softplus, sqrt, tan, tanh, trunc,
-  // These take a second operand.
-  add, subtract, multiply, divide, floor_divide, modulo, remainder, power, maximum, minimum, atan2, equal, not_equal,
-  less, less_equal, logical_and, logical_or, logical_xor, bitwise_and, bitwise_or, bitwise_xor, shift_left, shift_right,
-  // This one also takes a condition.
-  select,
-};
+#define SAMPAN_FUNCTIONS(F)                                                                                            \
+  F(abs) F(acos) F(acosh) F(asin) F(asinh) F(atan) F(atanh) F(bitwise_not) F(ceil) F(clip) F(cos) F(cosh) F(elu)       \
+  F(erf) F(exp) F(expm1) F(floor) F(gelu) F(gelu_tanh) F(hard_sigmoid) F(hard_swish) F(is_infinite) F(is_nan)          \
+  F(leaky_relu) F(log) F(log1p) F(logical_not) F(negative) F(reciprocal) F(relu) F(round) F(round_away) F(rsqrt)       \
+  F(sigmoid) F(sign) F(silu) F(sin) F(sinh) F(softplus) F(sqrt) F(tan) F(tanh) F(trunc)                                \
+  F(add) F(subtract) F(multiply) F(divide) F(floor_divide) F(modulo) F(remainder) F(power) F(maximum) F(minimum)       \
+  F(atan2) F(equal) F(not_equal) F(less) F(less_equal) F(logical_and) F(logical_or) F(logical_xor) F(bitwise_and)      \
+  F(bitwise_or) F(bitwise_xor) F(shift_left) F(shift_right) F(select)
+
+#define SAMPAN_ENUMERATOR(name) name,
+enum class Function : uint8_t { identity, SAMPAN_FUNCTIONS(SAMPAN_ENUMERATOR) };
+#undef SAMPAN_ENUMERATOR
 // clang-format on
 
 /// Why a run's results are void. It lies in host memory that the GPU can write.

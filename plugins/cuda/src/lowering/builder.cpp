@@ -21,7 +21,7 @@ Builder::Builder(const kit::Graph& graph, Element product_element)
     kit::decline_unless(count <= max_elements, "a tensor has about 2^31 elements or more");
     if (value.kind == SAMPAN_VALUE_RESULT) continue;
     const View view = tensors_[value.index].view =
-        View::dense(plan_.buffers.size(), kit::shape(value), in_order(value.rank));
+        View::dense(plan_.buffers.size(), kit::shape(value), row_major(value.rank));
     plan_.buffers.push_back(
         value.kind == SAMPAN_VALUE_INPUT
             ? Buffer{Buffer::Home::input, element_of(value), view.count(), position_in(kit::inputs(graph), value)}
@@ -36,14 +36,14 @@ void Builder::add(const kit::Node& node, Tensor (*lower)(Builder&, const kit::No
   if (kit::count(value) == 0) {
     // What its operands still owe may be a fault, such as an index out of range.
     for (const kit::Value* operand : kit::operands(node)) read(*operand);
-    tensor = {add_scratch(element_of(value), kit::shape(value), in_order(value.rank))};
+    tensor = {add_scratch(element_of(value), kit::shape(value), row_major(value.rank))};
     return;
   }
   kit::decline_unless(kit::count(*node.operands[0]) > 0 || kit::op(node) == "concat",
                       "an op makes something of nothing");
   tensor = lower(*this, node);
   if (!value.is_output) return;
-  const View output = View::dense(plan_.buffers.size(), kit::shape(value), in_order(value.rank));
+  const View output = View::dense(plan_.buffers.size(), kit::shape(value), row_major(value.rank));
   plan_.buffers.push_back(
       {Buffer::Home::output, element_of(value), output.count(), position_in(kit::outputs(graph_), value)});
   place(std::exchange(tensor, {output}), output);
@@ -80,7 +80,7 @@ void Builder::place(Tensor tensor, const View& target) {
   emit(std::move(step));
 }
 
-View Builder::arrange(Tensor tensor, const Order& order) {
+View Builder::arrange(Tensor tensor, const Axes& order) {
   const Buffer buffer = plan_.buffers[tensor.view.buffer];
   const View source = tensor.view.permuted(order);
   // A packed buffer goes straight to its kernel, so a known one here still lies as its value does.
@@ -99,7 +99,7 @@ Tensor Builder::reshape(Tensor tensor, const Sizes& shape) {
     tensor.view = std::move(*view);
     return tensor;
   }
-  const View target = add_scratch(element(tensor.view), tensor.view.shape, in_order(tensor.view.rank()));
+  const View target = add_scratch(element(tensor.view), tensor.view.shape, row_major(tensor.view.rank()));
   place(std::move(tensor), target);
   return {*target.reshaped(shape)};
 }
@@ -129,7 +129,7 @@ Tensor Builder::promise(Step step, View out, bool is_real) const {
 }
 
 Tensor Builder::copy(const View& x, bool as_reals) {
-  const View out = add_scratch(element(x), x.shape, x.is_broadcast() ? in_order(x.rank()) : x.memory_order());
+  const View out = add_scratch(element(x), x.shape, x.memory_order());
   Tensor tensor = promise(copy_step(x, as_reals), out, as_reals);
   tensor.is_rounded = true;
   return tensor;
@@ -150,7 +150,7 @@ bool Builder::extend(Tensor& tensor, Stage stage) {
 }
 
 void Builder::include(Tensor& tensor, Function function, const View& other) {
-  const View view = rearranged(other.broadcast(tensor.view.shape), tensor.view, tensor.pending->out).value();
+  const View view = rearranged(other.broadcast_to(tensor.view.shape), tensor.view, tensor.pending->out).value();
   tensor.pending->stages.push_back({{function, false, widest(tensor.is_real)}, view});
 }
 

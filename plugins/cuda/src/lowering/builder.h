@@ -31,12 +31,12 @@ class Builder {
   /// Has the tensor written to `target`.
   void place(Tensor tensor, const View& target);
   /// The tensor with its axes lying densely in `order`. A constant is packed once, not in each run.
-  View arrange(Tensor tensor, const Order& order);
+  View arrange(Tensor tensor, const Axes& order);
   Tensor reshape(Tensor tensor, const Sizes& shape);
   /// Marks an operand of a product. With `insists`, one that must keep its element type is copied instead.
   View as_factor(View view, bool insists = false);
 
-  View add_scratch(Element element, const Sizes& shape, const Order& order) {
+  View add_scratch(Element element, const Sizes& shape, const Axes& order) {
     return plan_.add_scratch(element, shape, order);
   }
   View add_table(std::span<const std::byte> bytes);

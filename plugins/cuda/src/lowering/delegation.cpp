@@ -82,10 +82,9 @@ class Delegator {
   }
 
   /// The axes along which the second factor changes, then the others.
-  static Order batch_first(const Step& step) {
-    Order order = in_order(max_axes);
-    std::ranges::stable_partition(order,
-                                  [&](int64_t axis) { return changes_along(step.reads[1], static_cast<int>(axis)); });
+  static Axes batch_first(const Step& step) {
+    Axes order = row_major(max_axes);
+    std::ranges::stable_partition(order, [&](int axis) { return changes_along(step.reads[1], axis); });
     return order;
   }
 
@@ -104,11 +103,11 @@ class Delegator {
     for (int axis = 0; axis < width_axis; ++axis) batch *= changes_along(step.reads[1], axis) ? shape[axis] : 1;
     const int64_t all_outer = step.out.count() / shape[width_axis] / shape[last_axis];
     return offer_gemm(step, batch_first(step), batch) ||
-           (all_outer != batch && offer_gemm(step, in_order(max_axes), all_outer));
+           (all_outer != batch && offer_gemm(step, row_major(max_axes), all_outer));
   }
 
   /// With the axes in this `order`, the leading ones make a batch of this size and the next ones the rows.
-  bool offer_gemm(Step& step, const Order& order, int64_t batch) {
+  bool offer_gemm(Step& step, const Axes& order, int64_t batch) {
     const int64_t columns = step.out.shape.back();
     const int64_t rows = step.out.count() / batch / columns;
     const int64_t depth = step.reads[1].shape.back();
@@ -121,7 +120,7 @@ class Delegator {
     spread[last_axis] = depth;
     const int64_t repeats = product(spread) / batch / columns / depth;
     const auto x = step.reads[0].permuted(order).reshaped({batch, rows, depth});
-    const auto y = step.reads[1].broadcast(spread).permuted(order).reshaped({batch, repeats, columns, depth});
+    const auto y = step.reads[1].broadcast_to(spread).permuted(order).reshaped({batch, repeats, columns, depth});
     const auto out = step.out.permuted(order).reshaped({batch, rows, columns});
     if (!x || !y || !out) return false;
 

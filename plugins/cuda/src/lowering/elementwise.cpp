@@ -5,23 +5,9 @@ namespace sampan::cuda {
 namespace {
 
 const std::map<std::string_view, Function>& functions() {
-#define ROW(name)         \
-  {                       \
-    #name, Function::name \
-  }
-  // clang-format off
-  static const std::map<std::string_view, Function> table{
-      ROW(abs), ROW(acos), ROW(acosh), ROW(asin), ROW(asinh), ROW(atan), ROW(atanh), ROW(bitwise_not), ROW(ceil),
-      ROW(clip), ROW(cos), ROW(cosh), ROW(elu), ROW(erf), ROW(exp), ROW(expm1), ROW(floor), ROW(gelu), ROW(gelu_tanh),
-      ROW(hard_sigmoid), ROW(hard_swish), ROW(is_infinite), ROW(is_nan), ROW(leaky_relu), ROW(log), ROW(log1p),
-      ROW(logical_not), ROW(negative), ROW(reciprocal), ROW(relu), ROW(round), ROW(round_away), ROW(rsqrt),
-      ROW(sigmoid), ROW(sign), ROW(silu), ROW(sin), ROW(sinh), ROW(softplus), ROW(sqrt), ROW(tan), ROW(tanh),
-      ROW(trunc), ROW(add), ROW(subtract), ROW(multiply), ROW(divide), ROW(floor_divide), ROW(modulo), ROW(remainder),
-      ROW(power), ROW(maximum), ROW(minimum), ROW(atan2), ROW(equal), ROW(not_equal), ROW(less), ROW(less_equal),
-      ROW(logical_and), ROW(logical_or), ROW(logical_xor), ROW(bitwise_and), ROW(bitwise_or), ROW(bitwise_xor),
-      ROW(shift_left), ROW(shift_right), ROW(select)};
-  // clang-format on
-#undef ROW
+#define SAMPAN_ROW(name) {#name, Function::name},
+  static const std::map<std::string_view, Function> table{SAMPAN_FUNCTIONS(SAMPAN_ROW)};
+#undef SAMPAN_ROW
   return table;
 }
 
@@ -35,10 +21,10 @@ std::optional<float> immediate(const kit::Value& value) {
 /// Passes `x` through one more stage, in its pending step if that is possible.
 Tensor chained(Builder& builder, Tensor x, const Sizes& shape, const Stage& stage, bool as_reals) {
   if (x.pending && x.is_real == as_reals && x.view.count() == product(shape)) {
-    x.view = x.view.broadcast(shape);
+    x.view = x.view.broadcast_to(shape);
     if (builder.extend(x, stage)) return x;
   }
-  Tensor fresh = builder.copy(builder.settle(std::move(x)).broadcast(shape), as_reals);
+  Tensor fresh = builder.copy(builder.settle(std::move(x)).broadcast_to(shape), as_reals);
   builder.extend(fresh, stage);
   return fresh;
 }
@@ -56,7 +42,7 @@ Tensor lower_unary(Builder& builder, const kit::Node& node) {
 Tensor lower_binary(Builder& builder, const kit::Node& node) {
   const Sizes shape = kit::shape(*node.results[0]);
   Stage stage{{functions().at(kit::op(node)), false, element_of(*node.results[0])}};
-  if (stage.link.function == Function::select) stage.condition = builder.read(*node.operands[0]).broadcast(shape);
+  if (stage.link.function == Function::select) stage.condition = builder.read(*node.operands[0]).broadcast_to(shape);
 
   const auto values = kit::operands(node).last(2);
   Tensor sides[] = {builder.take(*values[0]), builder.take(*values[1])};
@@ -68,7 +54,7 @@ Tensor lower_binary(Builder& builder, const kit::Node& node) {
   if (const std::optional<float> number = immediate(*values[1 - running])) {
     stage.link.a = *number;
   } else {
-    stage.other = builder.settle(std::move(sides[1 - running])).broadcast(shape);
+    stage.other = builder.settle(std::move(sides[1 - running])).broadcast_to(shape);
   }
 
   const bool as_reals = is_real(element_of(*values[0]));

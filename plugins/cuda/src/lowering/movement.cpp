@@ -4,11 +4,9 @@
 namespace sampan::cuda {
 namespace {
 
-View add_result(Builder& builder, const kit::Node& node, const Order& order) {
+View add_result(Builder& builder, const kit::Node& node, const Axes& order) {
   return builder.add_scratch(element_of(*node.results[0]), kit::shape(*node.results[0]), order);
 }
-
-Order layout_of(const View& view) { return view.is_broadcast() ? in_order(view.rank()) : view.memory_order(); }
 
 Tensor lower_reshape(Builder& builder, const kit::Node& node) {
   return builder.reshape(builder.take(*node.operands[0]), kit::shape(*node.results[0]));
@@ -16,51 +14,36 @@ Tensor lower_reshape(Builder& builder, const kit::Node& node) {
 
 Tensor lower_transpose(Builder& builder, const kit::Node& node) {
   Tensor x = builder.take(*node.operands[0]);
-  x.view = x.view.permuted(kit::Attributes(node).integers("order"));
+  x.view = x.view.permuted(kit::Attributes(node).axes("order"));
   return x;
 }
 
 Tensor lower_expand(Builder& builder, const kit::Node& node) {
-  return {builder.read(*node.operands[0]).broadcast(kit::shape(*node.results[0]))};
+  return {builder.read(*node.operands[0]).broadcast_to(kit::shape(*node.results[0]))};
+}
+
+/// The part of `x` that a slice selects or replaces.
+View selected(View x, const kit::Node& node) {
+  kit::Attributes derived = kit::Attributes::derived(node);
+  const Sizes starts = derived.integers("starts");
+  const Sizes counts = derived.integers("counts");
+  const Sizes steps = derived.integers("steps");
+  for (size_t axis = 0; axis < x.rank(); ++axis) x = x.sliced(axis, starts[axis], counts[axis], steps[axis]);
+  return x;
 }
 
 Tensor lower_slice(Builder& builder, const kit::Node& node) {
-  kit::Attributes derived = kit::Attributes::derived(node);
-  const Sizes starts = derived.integers("starts");
-  const Sizes steps = derived.integers("steps");
-  View x = builder.read(*node.operands[0]);
-  for (size_t axis = 0; axis < x.rank(); ++axis)
-    x = x.sliced(axis, starts[axis], node.results[0]->shape[axis], steps[axis]);
-  return {x};
-}
-
-/// Python's `[start:end:step]` along one axis.
-View cut(const View& view, size_t axis, int64_t start, int64_t end, int64_t step) {
-  const int64_t length = view.shape[axis];
-  const int64_t lowest = step < 0 ? -1 : 0;
-  const auto position = [&](int64_t bound) {
-    return std::clamp(bound < 0 ? bound + length : bound, lowest, length + lowest);
-  };
-  const int64_t stride = std::clamp(step, -length, length);
-  const int64_t distance = std::max<int64_t>((position(end) - position(start)) * (step < 0 ? -1 : 1), 0);
-  return view.sliced(axis, position(start), (distance + std::abs(stride) - 1) / std::abs(stride), stride);
+  return {selected(builder.read(*node.operands[0]), node)};
 }
 
 Tensor lower_replace_slice(Builder& builder, const kit::Node& node) {
   Tensor x = builder.take(*node.operands[0]);
-  const View whole = add_result(builder, node, layout_of(x.view));
+  const View whole = add_result(builder, node, x.view.memory_order());
   builder.place(std::move(x), whole);
-
-  const Order axes = kit::Attributes(node).integers("axes");
-  const Sizes starts = kit::integers(*node.operands[1]);
-  const Sizes ends = kit::integers(*node.operands[2]);
-  const Sizes steps = kit::integers(*node.operands[3]);
-  View part = whole;
-  for (size_t i = 0; i < axes.size(); ++i)
-    part = cut(part, axes[i] < 0 ? axes[i] + part.rank() : axes[i], starts[i], ends[i], steps[i]);
+  const View part = selected(whole, node);
   const View update = builder.read(*node.operands[4]);
   kit::decline_unless(update.rank() <= part.rank(), "an update has more axes than its place");
-  if (part.count() > 0) builder.place({update.broadcast(part.shape)}, part);
+  if (part.count() > 0) builder.place({update.broadcast_to(part.shape)}, part);
   return {whole};
 }
 
@@ -69,7 +52,7 @@ Tensor lower_concat(Builder& builder, const kit::Node& node) {
   std::vector<Tensor> parts;
   for (const kit::Value* operand : kit::operands(node)) parts.push_back(builder.take(*operand));
   const Tensor& largest = *std::ranges::max_element(parts, {}, [](const Tensor& part) { return part.view.count(); });
-  const View whole = add_result(builder, node, layout_of(largest.view));
+  const View whole = add_result(builder, node, largest.view.memory_order());
   int64_t start = 0;
   for (Tensor& part : parts) {
     const int64_t length = part.view.shape[axis];
@@ -89,7 +72,7 @@ Tensor lower_pad(Builder& builder, const kit::Node& node) {
   Sizes before = kit::integers(*node.operands[1]);
   const Sizes after = kit::integers(*node.operands[2]);
   Tensor x = builder.take(*node.operands[0]);
-  const Order order = layout_of(x.view);
+  const Axes order = x.view.memory_order();
   const View out = add_result(builder, node, order);
   View inside = out;
   for (size_t axis = 0; axis < out.rank(); ++axis) {
@@ -102,7 +85,7 @@ Tensor lower_pad(Builder& builder, const kit::Node& node) {
 
   const std::optional<Border> border = border_of(node);
   if (!border) {
-    builder.place({builder.read(*node.operands[3]).broadcast(out.shape)}, out);
+    builder.place({builder.read(*node.operands[3]).broadcast_to(out.shape)}, out);
     if (inside.count() > 0) builder.place(std::move(x), inside);
     return {out};
   }
@@ -124,7 +107,7 @@ Tensor gathered(Builder& builder, const kit::Node& node, const View& whole, View
   const auto length = static_cast<int>(whole.shape[axis]);
   const Kernel kernel = takes_reals(node) ? Kernel(Pointwise<Gather<float>>{{{}, {}, step, length, from_end}})
                                           : Pointwise<Gather<int64_t>>{{{}, {}, step, length, from_end}};
-  const View out = add_result(builder, node, in_order(x.rank()));
+  const View out = add_result(builder, node, row_major(x.rank()));
   Tensor result = builder.promise({"gather", kernel, {std::move(x), std::move(indices)}}, out, takes_reals(node));
   result.pending->can_fault = true;
   return result;
@@ -135,12 +118,12 @@ Tensor lower_gather(Builder& builder, const kit::Node& node) {
   const int64_t axis = attributes.integer("axis");
   const View whole = builder.read(*node.operands[0]);
   View indices = builder.read(*node.operands[1]);
-  Order others = in_order(whole.rank());
+  Axes others = row_major(whole.rank());
   others.erase(others.begin() + axis);
   View x = whole.permuted(others);
   for (size_t i = 0; i < indices.rank(); ++i) x = x.widened(axis + i, indices.shape[i]);
   for (size_t i = axis + 1; i < whole.rank(); ++i) indices = indices.widened(indices.rank());
-  return gathered(builder, node, whole, x, indices.broadcast(x.shape), attributes.flag("from_end"));
+  return gathered(builder, node, whole, x, indices.broadcast_to(x.shape), attributes.flag("from_end"));
 }
 
 Tensor lower_gather_elements(Builder& builder, const kit::Node& node) {

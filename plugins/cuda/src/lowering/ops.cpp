@@ -51,12 +51,6 @@ int group_bits(int64_t items, int max_bits) {
   return bits;
 }
 
-Order channels_last(size_t rank) {
-  Order order = in_order(rank);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
-}
-
 Slide slide_of(const kit::Node& node, size_t axis, int64_t taps) {
   kit::Attributes attributes(node);
   const int64_t stride = attributes.integers("strides")[axis];

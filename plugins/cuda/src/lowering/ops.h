@@ -34,8 +34,6 @@ bool takes_reals(const kit::Node& node);
 size_t choice(const kit::Node& node, std::string_view attribute, std::initializer_list<std::string_view> choices);
 /// The smallest groups, of at most 2^max_bits threads, in which each of `items` has a thread.
 int group_bits(int64_t items, int max_bits = block_bits);
-/// [N, C, ...] with the channels innermost.
-Order channels_last(size_t rank);
 /// One spatial axis of a bound node's window.
 Slide slide_of(const kit::Node& node, size_t axis, int64_t taps);
 

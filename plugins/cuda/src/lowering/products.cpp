@@ -48,21 +48,21 @@ View with_all_axes(View view) {
 Tensor lower_matmul(Builder& builder, const kit::Node& node) {
   kit::Attributes attributes(node);
   const kit::Value& value = *node.results[0];
-  const View out = builder.add_scratch(element_of(value), kit::shape(value), in_order(value.rank));
+  const View out = builder.add_scratch(element_of(value), kit::shape(value), row_major(value.rank));
   const View results = with_all_axes(out);
 
   // Both operands get their terms last, and constants are packed that way.
   const auto factor = [&](const kit::Value& operand, bool has_terms_last) {
     Tensor tensor = builder.take(operand);
-    Order order = in_order(operand.rank);
+    Axes order = row_major(operand.rank);
     if (!has_terms_last) std::swap(order[operand.rank - 2], order.back());
     tensor.view = tensor.view.permuted(order);
     const double flops = 2.0 * static_cast<double>(out.count()) * static_cast<double>(tensor.view.shape.back());
-    const View view = builder.is_known(tensor.view) ? builder.arrange(std::move(tensor), in_order(operand.rank))
+    const View view = builder.is_known(tensor.view) ? builder.arrange(std::move(tensor), row_major(operand.rank))
                                                     : builder.settle(std::move(tensor));
     Sizes shape = results.shape;
     std::copy(view.shape.end() - 2, view.shape.end(), shape.end() - 2);
-    return builder.as_factor(view, flops >= least_library_flops).broadcast(shape);
+    return builder.as_factor(view, flops >= least_library_flops).broadcast_to(shape);
   };
   const View x = factor(*node.operands[0], !attributes.flag("transpose_x"));
   const View y = factor(*node.operands[1], attributes.flag("transpose_y"));
@@ -165,7 +165,7 @@ Tensor lower_conv_transpose(Builder& builder, const kit::Node& node) {
   factors.across = {across.taps, 1, -across.dilation, -across.before, across.length};
   factors.spacing_down = Divisor(down.stride);
   factors.spacing_across = Divisor(across.stride);
-  const Order order{0, 2, 3, 4, 1};
+  const Axes order{0, 2, 3, 4, 1};
   const Sizes by_group{layer.groups, in[3] / layer.groups, filters / layer.groups, down.taps, across.taps};
   const View packed = builder.arrange(builder.reshape(std::move(layer.weights), by_group), order).permuted(order);
   return layer.with_bias(builder, node, layer.convolved(builder, factors, packed));

@@ -10,16 +10,16 @@ constexpr int64_t terms_per_thread = 16;
 constexpr int enough_blocks = 256;
 
 /// The axes of `x` that are not in `reduced` and count, from outermost to innermost.
-Order kept_axes(const View& x, const Order& reduced) {
-  Order kept = x.memory_order();
-  std::erase_if(kept, [&](int64_t axis) { return x.shape[axis] == 1 || std::ranges::count(reduced, axis) > 0; });
+Axes kept_axes(const View& x, const Axes& reduced) {
+  Axes kept = x.memory_order();
+  std::erase_if(kept, [&](int axis) { return x.shape[axis] == 1 || std::ranges::count(reduced, axis) > 0; });
   return kept;
 }
 
 /// A buffer for the node's result, in which `inner` are the innermost axes.
-View add_result_ending_in(Builder& builder, const kit::Node& node, const Order& inner) {
-  Order order = in_order(node.results[0]->rank);
-  std::erase_if(order, [&](int64_t axis) { return std::ranges::count(inner, axis) > 0; });
+View add_result_ending_in(Builder& builder, const kit::Node& node, const Axes& inner) {
+  Axes order = row_major(node.results[0]->rank);
+  std::erase_if(order, [&](int axis) { return std::ranges::count(inner, axis) > 0; });
   order.insert(order.end(), inner.begin(), inner.end());
   return builder.add_scratch(element_of(*node.results[0]), kit::shape(*node.results[0]), order);
 }
@@ -39,9 +39,9 @@ Step reduce_step(const View& results, const View& terms, int64_t chunk, Reductio
 
 template <Reduction reduction, bool is_mean = false>
 Tensor lower_reduce(Builder& builder, const kit::Node& node) {
-  const Order axes = kit::Attributes(node).integers("axes");
+  const Axes axes = kit::Attributes(node).axes("axes");
   const View x = builder.read(*node.operands[0]);
-  const Order kept = kept_axes(x, axes);
+  const Axes kept = kept_axes(x, axes);
   View results = x.permuted(kept);
   View terms = x.permuted(axes);
   simplify({&terms});
@@ -55,9 +55,9 @@ Tensor lower_reduce(Builder& builder, const kit::Node& node) {
     while (results.rank() < last_axis) results = results.widened(0);
     results = results.widened(0, blocks_for(terms.count(), static_cast<int>(chunk)));
     const View partial =
-        builder.add_scratch(as_reals ? Element::float32 : Element::int64, results.shape, in_order(max_axes));
+        builder.add_scratch(as_reals ? Element::float32 : Element::int64, results.shape, row_major(max_axes));
     builder.settle(builder.promise(step(results, terms, chunk, reduction, 1), partial, as_reals));
-    results = *partial.sliced(0, 0, 1).reshaped(picked(x.shape, kept));
+    results = *partial.sliced(0, 0, 1).reshaped(permuted(x.shape, kept));
     terms = partial.permuted({0});
   }
   const View out = add_result_ending_in(builder, node, kept);
@@ -68,9 +68,9 @@ Tensor lower_reduce(Builder& builder, const kit::Node& node) {
 
 template <int sign>
 Tensor lower_find(Builder& builder, const kit::Node& node) {
-  const int64_t axis = kit::Attributes(node).integer("axis");
+  const auto axis = static_cast<int>(kit::Attributes(node).integer("axis"));
   const View x = builder.read(*node.operands[0]);
-  const Order kept = kept_axes(x, {axis});
+  const Axes kept = kept_axes(x, {axis});
   const View results = x.permuted(kept);
   const FindExtreme find{{}, static_cast<int>(x.shape[axis]), static_cast<int>(x.strides[axis]), sign};
   const View out = add_result_ending_in(builder, node, kept);
@@ -91,10 +91,10 @@ Tensor normalized(Builder& builder, const View& x, const View& out, std::optiona
 }
 
 Tensor lower_softmax(Builder& builder, const kit::Node& node) {
-  const int64_t axis = kit::Attributes(node).integer("axis");
+  const auto axis = static_cast<int>(kit::Attributes(node).integer("axis"));
   const View x = builder.read(*node.operands[0]);
   const View out = add_result_ending_in(builder, node, x.memory_order());
-  Order order = kept_axes(x, {axis});
+  Axes order = kept_axes(x, {axis});
   order.push_back(axis);
   Tensor result = normalized(builder, x.permuted(order), out.permuted(order), std::nullopt);
   result.view = out;
@@ -106,7 +106,7 @@ Tensor lower_layer_norm(Builder& builder, const kit::Node& node) {
   Sizes shape(node.operands[0]->shape, node.operands[0]->shape + attributes.integer("axis"));
   shape.push_back(kit::count(*node.operands[0]) / product(shape));
   const View x = builder.settle(builder.reshape(builder.take(*node.operands[0]), shape));
-  const View out = builder.add_scratch(element_of(*node.results[0]), shape, in_order(shape.size()));
+  const View out = builder.add_scratch(element_of(*node.results[0]), shape, row_major(shape.size()));
   Tensor result = normalized(builder, x, out, attributes.real("epsilon"));
   builder.include(result, Function::multiply, builder.read(*node.operands[1]));
   builder.include(result, Function::add, builder.read(*node.operands[2]));

@@ -30,10 +30,10 @@ Tensor windowed(Builder& builder, const kit::Node& node, const char* name, const
 
 Tensor lower_pool(Builder& builder, const kit::Node& node) {
   kit::Attributes attributes(node);
-  Pool pool{{}, {}, kit::op(node).ends_with("max_pool"), attributes.flag("counts_padding")};
+  Pool pool{{}, {}, kit::is_max_pool(node), attributes.flag("counts_padding")};
   for (size_t a = 0; a < spatial_rank(node); ++a) {
     Pool::Axis& axis = pool.axes[max_spatial_axes - spatial_rank(node) + a];
-    if (kit::op(node).starts_with("adaptive")) {
+    if (attributes.has("output")) {
       axis.slide.length = static_cast<int>(node.operands[0]->shape[a + 2]);
       axis.adapted_to = static_cast<int>(node.results[0]->shape[a + 2]);
     } else {
@@ -57,7 +57,8 @@ Tensor lower_resize(Builder& builder, const kit::Node& node) {
     for (size_t i = 0; i < weights.size(); ++i)
       table.push_back({static_cast<int>(below[i]), static_cast<int>(above[i]), static_cast<float>(weights[i])});
   }
-  return windowed(builder, node, "resize", Pointwise<Resize>{resize}, {builder.add_table(std::as_bytes(std::span(table)))});
+  return windowed(builder, node, "resize", Pointwise<Resize>{resize},
+                  {builder.add_table(std::as_bytes(std::span(table)))});
 }
 
 }  // namespace

@@ -48,6 +48,7 @@ struct Ended {
   std::string steps() const;
 
   std::string_view name() const { return head.name(); }
+  bool is_product() const { return head.is_product(); }
   ir::Attributes attributes() const;
   ir::Type infer(ir::Types operands) const;
   void reference(ir::Tensors operands, Tensor& out) const;

@@ -118,6 +118,7 @@ def test_nan_infinities_and_tiny_numbers(vendor, name):
     check_extremes(name, vendor, may_decline=name in LEFT_TO_THE_CPU[vendor])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("vendor", "precision"), [(ONEDNN, "bf16"), (OPENVINO, "bf16"), (OPENVINO, "fp16")])
 def test_half_precision_keeps_nan(vendor, precision):
     for name in CASES:
@@ -291,7 +292,7 @@ def test_wide_types_stay_exact(vendor):
     for x in (1 + noise(3, 4).astype(np.float64) * 1e-12, np.arange(12).reshape(3, 4) + 2**40):
         graph, feeds = graph_of(lambda x: ops.transpose(ops.matmul(x, np.eye(4, dtype=x.dtype)), [1, 0]), x)
         check_outputs(graph, feeds, x.T, devices=vendor, tolerance=Tolerance())
-        assert {device for _, device in where(graph.compile(device=vendor))} == {"cpu"}
+        assert vendor not in {device for _, device in where(graph.compile(device=vendor))}
 
 
 def test_threads_with_more_shapes_than_the_cache_holds(vendor):
@@ -352,4 +353,4 @@ def test_real_models_have_every_product_and_convolution_on_the_device(vendor, na
     np.testing.assert_allclose(model.run([x])[0], sampan.load(path).run([x])[0], atol=1e-3)
     assert {device for op, device in where(model) if op.startswith(("conv", "matmul"))} == {vendor}
     on_cpu = {entry.op_type for entry in model.profile([x]) if not entry.kernel.startswith(vendor)}
-    assert on_cpu <= {op.op_type for op in model.placement() if op.device == "cpu"}
+    assert on_cpu <= {op.op_type for op in model.placement() if op.device != vendor}

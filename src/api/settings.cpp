@@ -47,7 +47,7 @@ std::unique_ptr<Device> open_device(const Settings& settings, const ir::Graph& g
   const std::string& name = settings.options.device;
   if (name != "cpu" && name != "reference") return plugin::make_device(settings, make_cpu);
   require<DeviceError>(settings.precision != Precision::fp16, R"(precision "fp16" is not available on device )",
-                       quote(name), R"(; use "fp32", "bf16" or "int8")");
+                       quote(name), R"(; use "fp32", "bf16", "int8-dynamic" or "int8")");
   return name == "cpu" ? make_cpu(settings) : make_reference_device(settings);
 }
 

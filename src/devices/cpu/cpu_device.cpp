@@ -5,6 +5,7 @@
 #include "base/executor.h"
 #include "base/load_allowance.h"
 #include "devices/cpu/isa.h"
+#include "devices/cpu/kernels/integer/kernels.h"
 #include "devices/cpu/lowering/integer_rules.h"
 #include "devices/cpu/lowering/lowering.h"
 #include "devices/cpu/lowering/ordering.h"
@@ -121,7 +122,9 @@ class CpuDevice final : public Device {
   CpuDevice(Settings settings, Denormals denormals)
       : settings_(std::move(settings)),
         target_{*selected_isa().kernels, settings_.is_allowed, selected_isa().bfloat16_tiles, selected_isa().integers},
-        denormals_(denormals) {}
+        denormals_(denormals) {
+    if (settings_.precision == Precision::int8_dynamic) target_.dynamic_tiles = target_.integers->dynamic_tiles();
+  }
 
   std::string_view name() const override { return "cpu"; }
 

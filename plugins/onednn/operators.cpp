@@ -1,7 +1,8 @@
 #include "operators.h"
 
 #include <functional>
-#include <numeric>
+
+#include "loops.h"
 
 namespace sampan::onednn {
 namespace {
@@ -13,21 +14,25 @@ const Value& first(const Node& node) { return *node.operands[0]; }
 const Value& result(const Node& node) { return *node.results[0]; }
 
 /// The first operand, dense in whatever order it has.
-View compacted(Planner& planner, const Node& node, Order& order) {
+View compacted(Planner& planner, const Node& node, Axes& order) {
   const View& x = planner.view(first(node));
-  order = x.order(row_major(x.sizes.size()));
+  order = x.order(row_major(x.rank()));
   return planner.arranged(x, order);
 }
 
 void plan_unary(Planner& planner, const Node& node) {
   kit::Attributes attributes(node);
-  const Function f = *unary_function(node, attributes);
-  Order order;
+  Axes order;
   const View x = compacted(planner, node, order);
   const View out = planner.place(result(node), order);
+  const std::int64_t count = kit::count(result(node));
+  if (Loop loop = cutting_loop(node, attributes, count)) return planner.add(std::move(loop), x, out, node.op);
+  const bool is_gelu = kit::op(node) == "gelu";
+  const Function f = is_gelu ? Function{Algorithm::eltwise_gelu_erf} : *unary_function(node, attributes);
   planner.add(dnnl::eltwise_forward::primitive_desc(planner.engine(), inference, f.algorithm, x.layout(), out.layout(),
                                                     f.alpha, f.beta, planner.attributes()),
               {argument(DNNL_ARG_SRC, x), argument(DNNL_ARG_DST, out)}, node.op);
+  if (is_gelu) planner.add(gelu_repair(count), x, out, node.op);
 }
 
 void plan_binary(Planner& planner, const Node& node) {
@@ -36,8 +41,8 @@ void plan_binary(Planner& planner, const Node& node) {
   View x = with_rank(planner.view(first(node)), sizes.size());
   View y = with_rank(planner.view(*node.operands[1]), sizes.size());
   // The fast kernels broadcast only their second operand.
-  if (x.sizes != sizes && (algorithm == Algorithm::binary_add || algorithm == Algorithm::binary_mul)) std::swap(x, y);
-  const Order order = (x.sizes == sizes ? x : y).order(row_major(sizes.size()));
+  if (x.shape != sizes && (algorithm == Algorithm::binary_add || algorithm == Algorithm::binary_mul)) std::swap(x, y);
+  const Axes order = (x.shape == sizes ? x : y).order(row_major(sizes.size()));
   x = planner.arranged(x, order);
   y = planner.arranged(y, order);
   const View out = planner.place(result(node), order);
@@ -49,9 +54,10 @@ void plan_binary(Planner& planner, const Node& node) {
 bool has_spatial_axes(const Value& x) { return x.rank >= 3 && x.rank <= 5; }
 
 void add_pool(Planner& planner, const Node& node, Algorithm algorithm, const kit::PlainPool& pool) {
-  const Order order = channels_last(first(node).rank);
+  const Axes order = channels_last(first(node).rank);
   const View x = planner.arranged(planner.view(first(node)), order);
   const View out = planner.place(result(node), order);
+  if (algorithm == Algorithm::pooling_max) return planner.add(max_pool_loop(node), x, out, node.op);
   planner.add(dnnl::pooling_forward::primitive_desc(planner.engine(), inference, algorithm, x.layout(), out.layout(),
                                                     pool.strides, pool.kernel, Integers(pool.kernel.size()),
                                                     pool.pads_before, pool.pads_after, planner.attributes()),
@@ -65,9 +71,9 @@ bool supports_pool(const Node& node, kit::Attributes& attributes) {
 void plan_pool(Planner& planner, const Node& node) {
   const kit::PlainPool pool = kit::plain_pool(node);
   add_pool(planner, node,
-           kit::op(node).ends_with("max_pool") ? Algorithm::pooling_max
-           : pool.counts_padding               ? Algorithm::pooling_avg_include_padding
-                                               : Algorithm::pooling_avg_exclude_padding,
+           kit::is_max_pool(node) ? Algorithm::pooling_max
+           : pool.counts_padding  ? Algorithm::pooling_avg_include_padding
+                                  : Algorithm::pooling_avg_exclude_padding,
            pool);
 }
 
@@ -101,9 +107,9 @@ void plan_layer_norm(Planner& planner, const Node& node) {
 }
 
 void plan_softmax(Planner& planner, const Node& node) {
-  const auto axis = static_cast<std::size_t>(kit::Attributes(node).integer("axis"));
+  const auto axis = static_cast<int>(kit::Attributes(node).integer("axis"));
   // With the axis innermost, all the others merge into one.
-  Order order = planner.view(first(node)).order(row_major(first(node).rank));
+  Axes order = planner.view(first(node)).order(row_major(first(node).rank));
   std::erase(order, axis);
   order.push_back(axis);
   const Integers matrix{kit::count(first(node)) / first(node).shape[axis], first(node).shape[axis]};
@@ -112,10 +118,11 @@ void plan_softmax(Planner& planner, const Node& node) {
   planner.add(dnnl::softmax_forward::primitive_desc(planner.engine(), inference, Algorithm::softmax_accurate,
                                                     x.layout(), out.layout(), 1, planner.attributes()),
               {argument(DNNL_ARG_SRC, x), argument(DNNL_ARG_DST, out)}, node.op);
+  planner.add(softmax_repair(matrix[0], matrix[1]), x, out, node.op);
 }
 
 void plan_concat(Planner& planner, const Node& node) {
-  const Order order = planner.view(first(node)).order(row_major(first(node).rank));
+  const Axes order = planner.view(first(node)).order(row_major(first(node).rank));
   std::vector<Layout> layouts;
   std::vector<Argument> arguments;
   for (const Value* operand : kit::operands(node)) {
@@ -140,8 +147,7 @@ void plan_reshape(Planner& planner, const Node& node) {
 }
 
 void plan_transpose(Planner& planner, const Node& node) {
-  const Integers order = kit::Attributes(node).integers("order");
-  planner.define(result(node), planner.view(first(node)).permuted({order.begin(), order.end()}));
+  planner.define(result(node), planner.view(first(node)).permuted(kit::Attributes(node).axes("order")));
 }
 
 /// oneDNN has no negative strides, and wants each axis to fit within the stride of the next.
@@ -154,9 +160,8 @@ bool supports_slice(const Node& node, kit::Attributes& attributes) {
 void plan_slice(Planner& planner, const Node& node) {
   const Integers starts = kit::Attributes::derived(node).integers("starts");
   View view = planner.view(first(node));
-  view.sizes = kit::shape(result(node));
-  view.address.offset += std::inner_product(starts.begin(), starts.end(), view.strides.begin(), std::int64_t{0}) *
-                         kit::size_of(first(node).type);
+  for (std::size_t axis = 0; axis < view.rank(); ++axis)
+    view = view.sliced(axis, starts[axis], result(node).shape[axis]);
   planner.define(result(node), view);
 }
 
@@ -186,6 +191,7 @@ const std::map<std::string_view, Operator>& operators() {
       {"reduce_mean", {supports_mean, plan_mean}},
       {"layer_norm", {with_any("axis", "epsilon"), plan_layer_norm}},
       {"softmax", {with_any("axis"), plan_softmax}},
+      {"gelu", {with_any(), plan_unary}},
       {"concat", {supports_concat, plan_concat}},
       {"reshape", {with_any("zero_copies"), plan_reshape}},
       {"transpose", {with_any("order"), plan_transpose}},
@@ -197,10 +203,8 @@ const std::map<std::string_view, Operator>& operators() {
 }  // namespace
 
 std::optional<Function> unary_function(const Node& node, kit::Attributes& attributes) {
-  static const std::map<std::string_view, Function> plain{{"relu", {Algorithm::eltwise_relu}},
-                                                          {"sigmoid", {Algorithm::eltwise_logistic}},
+  static const std::map<std::string_view, Function> plain{{"sigmoid", {Algorithm::eltwise_logistic}},
                                                           {"tanh", {Algorithm::eltwise_tanh}},
-                                                          {"gelu", {Algorithm::eltwise_gelu_erf}},
                                                           {"gelu_tanh", {Algorithm::eltwise_gelu_tanh}},
                                                           {"silu", {Algorithm::eltwise_swish, 1}},
                                                           {"abs", {Algorithm::eltwise_abs}},
@@ -208,15 +212,12 @@ std::optional<Function> unary_function(const Node& node, kit::Attributes& attrib
                                                           {"negative", {Algorithm::eltwise_linear, -1}}};
   static const std::map<std::string_view, Algorithm> with_parameters{{"leaky_relu", Algorithm::eltwise_relu},
                                                                      {"elu", Algorithm::eltwise_elu},
-                                                                     {"clip", Algorithm::eltwise_clip},
-                                                                     {"hard_sigmoid", Algorithm::eltwise_hardsigmoid},
                                                                      {"hard_swish", Algorithm::eltwise_hardswish}};
   if (const auto found = plain.find(node.op); found != plain.end()) return found->second;
   const auto found = with_parameters.find(node.op);
-  if (found == with_parameters.end()) return std::nullopt;
-  const Function f{found->second, static_cast<float>(attributes.real("a", 0)),
-                   static_cast<float>(attributes.real("b", 0))};
-  return f.algorithm != Algorithm::eltwise_clip || f.alpha <= f.beta ? std::optional(f) : std::nullopt;
+  if (found == with_parameters.end() || cutting_loop(node, attributes, 0)) return std::nullopt;
+  return Function{found->second, static_cast<float>(attributes.real("a", 0)),
+                  static_cast<float>(attributes.real("b", 0))};
 }
 
 std::optional<Algorithm> binary_function(const Node& node) {
@@ -229,14 +230,16 @@ std::optional<Algorithm> binary_function(const Node& node) {
 }
 
 View with_rank(View view, std::size_t rank) {
-  view.strides.insert(view.strides.begin(), rank - view.sizes.size(), 1);
-  view.sizes.insert(view.sizes.begin(), rank - view.sizes.size(), 1);
+  view.strides.insert(view.strides.begin(), rank - view.rank(), 1);
+  view.shape.insert(view.shape.begin(), rank - view.rank(), 1);
   return view;
 }
 
 bool supports_node(const Node& node, kit::Attributes& attributes) {
   const auto found = operators().find(node.op);
-  if (found == operators().end() && !unary_function(node, attributes) && !binary_function(node)) return false;
+  if (found == operators().end() && !cutting_loop(node, attributes, 0) && !unary_function(node, attributes) &&
+      !binary_function(node))
+    return false;
   const SampanElementType type = first(node).type;
   const bool is_narrow = type == SAMPAN_ELEMENT_INT8 || type == SAMPAN_ELEMENT_UINT8 || type == SAMPAN_ELEMENT_BFLOAT16;
   const bool takes_narrow = kit::op(node) == "matmul" || kit::op(node) == "reshape" || kit::op(node) == "transpose";

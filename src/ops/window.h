@@ -33,6 +33,8 @@ struct Window {
 
   bool operator==(const Window&) const = default;
   bool is_same() const { return padding == Padding::same || padding == Padding::same_lower; }
+  /// Its own, followed by `others`.
+  Attributes attributes(const Attributes& others) const;
   /// Throws unless it has sane settings for each of `rank` spatial axes.
   void check(size_t rank) const;
   Size output_size(size_t axis, const Size& input, const Size& kernel) const;

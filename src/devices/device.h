@@ -7,6 +7,7 @@
 
 #include "devices/precision.h"
 #include "passes/rewriter.h"
+#include "passes/views.h"
 #include "sampan/model.h"
 
 namespace sampan {
@@ -77,14 +78,14 @@ class Device {
 
   /// Why it has no kernel for the node; nothing if it has one.
   virtual std::optional<std::string> objection(const ir::Node& node) const = 0;
-  /// The outputs of `piece` are distinct and are not leaves, and none of its ops has dynamic results. `is_repeated`
-  /// says that it lies inside a loop.
+  /// The outputs of `piece` are distinct and are not leaves, and none of its ops has dynamic results or views.
+  /// `is_repeated` says that it lies inside a loop.
   virtual std::unique_ptr<Program> compile(ir::Graph piece, bool is_repeated) const = 0;
   /// Null if its programs need none.
   virtual std::unique_ptr<Context> make_context() const { return nullptr; }
 };
 
-/// The node in a graph of its own.
+/// The node in a graph of its own, as `compile` would get it.
 inline ir::Graph alone(const ir::Node& node) {
   ir::Graph graph;
   std::vector<ir::Value> operands;
@@ -93,6 +94,7 @@ inline ir::Graph alone(const ir::Node& node) {
                                              : graph.add_input(text(operands.size()), operand.type()));
   }
   for (const ir::Value result : graph.copy(node, std::move(operands))) graph.add_output(text(result.index()), result);
+  ir::expand_views(graph);
   return graph;
 }
 

@@ -80,6 +80,7 @@ Executable::Step Executable::host_step(Piece piece, bool may_fall_back, bool is_
 Executable::Step Executable::compiled_step(Piece piece, const Device& device, bool is_repeated) {
   Step step{std::move(piece)};
   ir::Graph extracted = step.piece.extract();
+  ir::expand_views(extracted);
   const auto needed = ir::needed_at_binding(extracted);
   std::vector<size_t> sizing_inputs;
   for (const ir::Value input : extracted.inputs()) {

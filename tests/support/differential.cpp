@@ -41,7 +41,9 @@ double terms_of(const ir::Node& node) {
 /// Runs a graph of one piece with every buffer against a guard page and full of NaN.
 std::vector<Tensor> run_guarded(const ir::Graph& graph, ir::Tensors inputs, bool at_start, Precision precision) {
   const auto device = cpu::make_device({.threads = 2, .precision = precision});
-  const auto program = device->compile(graph.clone(), false);
+  ir::Graph piece = graph.clone();
+  ir::expand_views(piece);
+  const auto program = device->compile(std::move(piece), false);
   const auto binding = program->bind(inputs, 2, nullptr);
   std::vector<Tensor> scratch;
   std::vector<std::byte*> buffers;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/insertion.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
 #include "ops/pool.h"
@@ -14,11 +15,10 @@ namespace sampan::plugin {
 namespace {
 
 bool is_plain(const ir::MatMul& op, ir::Value x, ir::Value y) {
-  return !op.has_views() && op.batching == ir::Batching::broadcast && x.rank() > 1 && y.rank() > 1;
+  return op.batching == ir::Batching::broadcast && x.rank() > 1 && y.rank() > 1;
 }
 
 ir::Value plain_product(ir::MatMul op, ir::Value x, ir::Value y) {
-  if (op.has_views()) return op.expand_views(x, y);
   if (x.rank() == 1) {
     op.transpose_x = false;
     return squeeze(plain_product(op, unsqueeze(x, 0), y), {y.rank() == 1 ? -1 : -2});
@@ -83,21 +83,13 @@ void add_cuts(ir::Attributes& all, const std::vector<ir::Slice::Cut>& cuts) {
 }  // namespace
 
 void expand_products(ir::Graph& graph) {
-  const auto is_to_expand = [](const ir::Node& node) {
+  for (const ir::Node& node : graph.nodes()) {
     const auto* op = node.op().as<ir::MatMul>();
-    return op != nullptr && !is_plain(*op, node.operand(0), node.operand(1));
-  };
-  // Views go in one sweep, and what they hid in a second.
-  while (std::ranges::any_of(graph.nodes(), is_to_expand)) {
-    for (const ir::Node& node : graph.nodes()) {
-      if (!is_to_expand(node)) continue;
-      graph.insert_before(&node);
-      graph.set_origin(node.origin());
-      graph.replace(node.result(), plain_product(*node.op().as<ir::MatMul>(), node.operand(0), node.operand(1)));
-    }
-    graph.insert_before(nullptr);
-    graph.remove_unused();
+    if (op == nullptr || is_plain(*op, node.operand(0), node.operand(1))) continue;
+    const ir::Insertion insertion(graph, node);
+    graph.replace(node.result(), plain_product(*op, node.operand(0), node.operand(1)));
   }
+  graph.remove_unused();
 }
 
 ir::Attributes derive(const ir::Op& op, ir::Types operands, const ir::Type& result) {

@@ -99,11 +99,7 @@ Value as_two_dimensional(const Match& m) {
 }
 
 Rules make_expansions() {
-  const Pattern x = any();
-  const Pattern y = any();
-  const Pattern viewing = op<MatMul>({x, y}).where([](Value v) { return v.producer<MatMul>()->has_views(); });
   return {
-      {"expand_views", viewing, [=](const Match& m) { return m.op<MatMul>(viewing).expand_views(m[x], m[y]); }},
       {"widen_conv", Pattern::node(is_bfloat16_conv, {}), [](const Match& m) { return widened_conv(m.root()); }},
       {"conv_1d_as_2d", op<Conv>().where([](Value v) { return v.rank() == 3; }), as_two_dimensional},
   };

@@ -67,4 +67,8 @@ RESNET50 = _seeded("resnet50")
 MOBILENETV3 = _seeded("mobilenetv3")
 ENCODER = _seeded("encoder")
 MINILM: Model = {"onnx": partial(_from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
+PIPER: Model = {
+    "onnx": partial(_from_hub, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+}
+KOKORO: Model = {"onnx": partial(_from_hub, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")}
 minilm_vocabulary = partial(_from_hub, "Xenova/all-MiniLM-L6-v2", "vocab.txt")

@@ -110,6 +110,7 @@ TEST_F(CApi, ARunCanBeCancelledOrTimeOut) {
   expect_failure(sampan_run_options_set_timeout(limits, -1), SAMPAN_INPUT_ERROR, "timeout");
   expect_failure(sampan_run_options_set_threads(limits, -1), SAMPAN_INPUT_ERROR, "threads");
   EXPECT_EQ(sampan_run_options_set_timeout(limits, 3600), SAMPAN_OK);
+  EXPECT_EQ(sampan_run_options_set_seed(limits, 1), SAMPAN_OK);
   EXPECT_EQ(sampan_run_options_set_threads(limits, 3), SAMPAN_OK);
   EXPECT_EQ(run(), SAMPAN_OK) << sampan_last_error();
   sampan_run_options_destroy(limits);

@@ -9,7 +9,7 @@ import sampan
 
 def model_of(graph, opset=19, functions="", **weights):
     """`graph` is a signature and a body. The keywords become its initializers."""
-    header = f'<ir_version: 9, opset_import: ["" : {opset}, "local" : 1]>'
+    header = f'<ir_version: 9, opset_import: ["" : {opset}, "local" : 1, "com.microsoft" : 1]>'
     model = onnx.parser.parse_model(f"{header} main {graph} {functions}")
     model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(w), name) for name, w in weights.items())
     return model
@@ -23,7 +23,7 @@ def noise(*shape, seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(np.float32)
 
 
-def assert_matches_onnxruntime(model, *feeds):
+def assert_matches_onnxruntime(model, *feeds, atol=1e-5):
     """Runs each list of inputs on one loaded model, for both devices."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -36,4 +36,4 @@ def assert_matches_onnxruntime(model, *feeds):
             named = {info.name: np.asarray(x) for info, x in zip(loaded.inputs, feed, strict=True)}
             for got, want in zip(loaded.run(named), oracle.run(None, named), strict=True):
                 assert (got.dtype, got.shape) == (want.dtype, want.shape)
-                np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-5)
+                np.testing.assert_allclose(got, want, rtol=1e-4, atol=atol)

@@ -206,9 +206,10 @@ def test_select_output_feeds_select_input(options):
             run(model, n)
 
 
-def test_a_block_without_a_scalar_condition_runs_if_its_inputs_hold_something(options):
+@pytest.mark.parametrize("op_type", ["conditional_block", "conditional_block_infer"])
+def test_a_block_without_a_scalar_condition_runs_if_its_inputs_hold_something(options, op_type):
     s = Script()
-    with s.block("conditional_block", {"Cond": s.fill(1, "bool"), "Input": "x"}):
+    with s.block(op_type, {"Cond": s.fill(1, "bool"), "Input": "x"}):
         s.set("n", s.scale("n", bias=1.0))
     model = s.load("n", **options)
     check(run(model, 4), 5)

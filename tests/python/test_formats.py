@@ -220,6 +220,51 @@ def test_malformed_pir(program, cause):
         sampan.load_memory(program, PARAMETERS)
 
 
+@pytest.mark.parametrize(("version", "is_checked"), [(3, True), (4, True), (5, False), (99, False), (0, False)])
+def test_an_unknown_attribute_is_refused_in_a_newer_file(version, is_checked):
+    def written(**attributes):
+        ops = pir_ops()
+        ops[4] = pir_op("1.matmul", [4, 1], 5, transpose_x=0, **attributes)
+        return pir(ops).replace(b'"version": 3', b'"version": %d' % version)
+
+    check(sampan.load_memory(written(), PARAMETERS))
+    if is_checked:
+        check(sampan.load_memory(written(novelty=1), PARAMETERS))
+    else:
+        with pytest.raises(sampan.UnsupportedError, match='"matmul" has the unknown attribute "novelty"'):
+            sampan.load_memory(written(novelty=1), PARAMETERS)
+
+
+def test_a_copy_of_an_array():
+    def of_array(op):
+        op["O"][0]["TT"] = {"#": "1.t_dense_tensor_array", "D": [{"#": "0.t_f32"}, [-1, 4], "NCHW"]}
+        return op
+
+    ops = [
+        pir_op("1.data", [], 1, name="x"),
+        pir_op("1.full", [], 2, dtype="int64", shape=1, value=0),
+        of_array(pir_op("1.create_array", [], 3, dtype="float32")),
+        of_array(pir_op("1.array_write_", [3, 1, 2], 4)),
+        of_array(pir_op("1.assign_array", [4], 5)),
+        pir_op("1.relu", [1], 6),
+        of_array(pir_op("1.array_write_", [4, 6, 2], 7)),
+        pir_op("1.array_read", [5, 2], 8),
+        pir_op("1.fetch", [8], 9, name="y", col=0),
+    ]
+    x = np.float32([[-1, 2, -3, 4]])
+    np.testing.assert_array_equal(sampan.load_memory(pir(ops)).run([x])[0], x)
+
+
+def test_an_archive_and_a_hub_name_get_a_hint(tmp_path, monkeypatch):
+    monkeypatch.chdir(write(tmp_path, {"det_infer.tar": b"det_infer/"}))
+    assert "this is an archive: unpack it" in refusal(tmp_path / "det_infer.tar")
+    with pytest.raises(sampan.ModelError, match='write "hf://harbour/net"'):
+        sampan.load("harbour/net")
+    (tmp_path / "harbour").mkdir()
+    with pytest.raises(sampan.ModelError, match=r"no model with this prefix$"):
+        sampan.load("harbour/net")
+
+
 def test_separate_parameters_must_be_in_the_folder(tmp_path):
     write(tmp_path / "short", {"__model__": LEGACY, "w2": SEPARATE["w2"], "Wé": SEPARATE["Wé"]})
     assert refusal(tmp_path / "short").endswith('w10": the file is missing')

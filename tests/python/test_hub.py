@@ -39,6 +39,13 @@ def publish(hub, files, revision="main"):
     hub.repositories.setdefault("harbour/net", {})[revision] = CLUTTER | files
 
 
+@pytest.mark.parametrize("revision", ["refs/pr/1", "refs/convert/onnx"])
+def test_a_revision_with_slashes(hub, revision):
+    publish(hub, {"small/inference.json": PIR, "small/inference.pdiparams": PARAMETERS}, revision)
+    check(sampan.load(f"hf://harbour/net@{revision}"))
+    check(sampan.load(f"hf://harbour/net@{revision}/small"))
+
+
 def refusal(address):
     with pytest.raises(sampan.ModelError) as caught:
         sampan.load(address)

@@ -105,6 +105,28 @@ def test_external_data(tmp_path):
     assert_is_product(sampan.load(path))
 
 
+@pytest.mark.parametrize("shared", [{"m.onnx"}, {"w.bin"}, {"m.onnx", "w.bin"}], ids=str)
+def test_external_data_in_a_cache_with_a_shared_store(tmp_path, shared):
+    """huggingface_hub 2 links a repository's large blobs on into one store for all."""
+    repository, store = tmp_path / "models--a--b", tmp_path / "blobs"
+    snapshot = repository / "snapshots/main"
+    for folder in (snapshot, repository / "blobs", store / "m.", store / "w."):
+        folder.mkdir(parents=True)
+    (store / ".huggingface-shared-blobs").write_text("1")
+    files = {"m.onnx": with_external_weight(location="w.bin").SerializeToString(), "w.bin": W.tobytes()}
+    for name, contents in files.items():
+        (snapshot / name).symlink_to(f"../../blobs/{name}")
+        if name in shared:
+            (repository / "blobs" / name).symlink_to(f"../../blobs/{name[:2]}/{name}")
+        (snapshot / name).write_bytes(contents)
+    assert_is_product(sampan.load(snapshot))
+    (tmp_path / "token").write_bytes(W.tobytes())
+    (snapshot / "w.bin").unlink()
+    (snapshot / "w.bin").symlink_to("../../../token")
+    with pytest.raises(sampan.ModelError, match="leads out of the model's folder"):
+        sampan.load(snapshot)
+
+
 def test_external_data_in_a_snapshot_of_links(tmp_path):
     save(with_external_weight(location="w.bin"), tmp_path / "blobs/1")
     (tmp_path / "blobs/2").write_bytes(W.tobytes())
@@ -157,11 +179,11 @@ def test_a_weight_whose_shape_does_not_fit_its_bytes(shape):
 
 def test_all_unsupported_ops_are_listed_at_once():
     model = model_of("""(float[2] x, bool c) => (float[2] y) {
-        q = Bernoulli(x)
+        q = Binarizer(x)
         z = other.Thing(q)
         y = If<then_branch = a () => (float[2] t) { t = Det(z) }, else_branch = b () => (float[2] e) { e = Abs(z) }>(c)
     }""")
-    with pytest.raises(sampan.UnsupportedError, match=r'supported: "Bernoulli", "Det", "other\.Thing"$'):
+    with pytest.raises(sampan.UnsupportedError, match=r'supported: "Binarizer", "Det", "other\.Thing"$'):
         load(model)
 
 
@@ -180,7 +202,7 @@ def test_all_unsupported_ops_are_listed_at_once():
         ("y = Concat<axis = 0>()", sampan.ModelError, 'Concat "y"'),
         ("y = MaxPool<kernel_shape = [1], strides = [0]>(x)", sampan.ModelError, "must be positive"),
         ("s = Constant<value_ints = [1, 1]>() y, z = Split<axis = 2>(x, s)", sampan.ModelError, "add up to 2"),
-        ("y = Relu(z) z = Relu(y)", sampan.ModelError, '"z" is read before'),
+        ("y = Relu(z) z = Relu(y)", sampan.ModelError, '"y" is read before'),
         ("y = Relu(x) y = Abs(x)", sampan.ModelError, '"y" is written twice'),
     ],
 )

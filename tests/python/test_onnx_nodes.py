@@ -23,21 +23,24 @@ DTYPES = {
 
 # Claimed cases that are refused: a pattern for their names, and what the refusal says.
 REFUSED = {
-    "affine_grid_2d(_align_corners)?_expanded": "the rank of the result depends on the sizes",
     "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": "engines disagree on the divisor",
     "batchnorm_.*_training_mode": "training mode is not supported",
+    "dft(_axis|_inverse|_i?rfft)?": '"axis" must be a constant',
     "pack_.*_expanded": "the element type uint32 is not supported",
     "scan_sum": "the form of opset 8 is not supported",
     "scatter(_elements|nd)_mean.*": 'reduction "mean" is not supported',
     "training_dropout.*": '"training_mode" must be a constant',
 }
 
-# Cases that miss the suite's tolerance, which for float16 is one unit in the last place. They count as failures, and
-# must stay within two units.
+# Cases that miss the suite's tolerance. They count as failures, and must stay within these.
 IMPRECISE = {
-    "attention_4d_causal_fp16(_expanded)?": "the expected softmax is rounded to float16 at every step, ours once",
-    "geglu_float16_expanded": "the fast gelu has a small absolute error, which is large beside gelu(-4)",
+    # The fast gelu has a small absolute error. Beside gelu(-4) that is two units of float16, where the suite allows one.
+    "geglu_float16(_expanded)?": {"rtol": 2**-9},
+    # The expected values hold float32's rounding errors where the exact ones are 0.
+    "dft_inverse_opset19": {"atol": 1e-6},
 }
+# No engine can repeat the numbers that these cases record.
+RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
 
 
 def nodes_of(graph):
@@ -69,7 +72,7 @@ def assert_close(got, want, rtol, atol):
     np.testing.assert_allclose(got.astype(np.float64), want.astype(np.float64), rtol=rtol, atol=atol)
 
 
-def run_case(case, rtol=None):
+def run_case(case, rtol=None, atol=None):
     """The verdict ("passed", "refused" or "wrong") and its cause."""
     for opset in case.model.opset_import:
         if opset.domain == "":  # a case has the opset in which its op last changed, and holds for later ones
@@ -78,7 +81,7 @@ def run_case(case, rtol=None):
         model = sampan.load_memory(case.model.SerializeToString(), threads=1)
         for inputs, expected in case.data_sets:
             for got, want in zip(model.run([as_array(x) for x in inputs]), expected, strict=True):
-                assert_close(got, as_array(want), rtol or case.rtol, case.atol)
+                assert_close(got, as_array(want), rtol or case.rtol, atol or case.atol)
     except sampan.UnsupportedError as error:
         return "refused", str(error)
     except (sampan.Error, AssertionError) as error:
@@ -90,7 +93,10 @@ def run_case(case, rtol=None):
 def cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return {case.name.removeprefix("test_"): case for case in collect_testcases(None)}
+        found = {case.name.removeprefix("test_"): case for case in collect_testcases(None)}
+    return {
+        name: case for name, case in found.items() if RANDOM.isdisjoint(n.op_type for n in nodes_of(case.model.graph))
+    }
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +112,7 @@ def listed(name, table):
 def test_no_answer_is_wrong(cases, results):
     wrong = {name: cause for name, (_, verdict, cause) in results.items() if verdict == "wrong"}
     for name in [name for name in wrong if listed(name, IMPRECISE)]:
-        assert run_case(cases[name], rtol=2**-9) == ("passed", ""), name
+        assert run_case(cases[name], **listed(name, IMPRECISE)) == ("passed", ""), name
         del wrong[name]
     assert wrong == {}
 
@@ -129,6 +135,14 @@ def test_listed_cases_still_fail(results):
 def test_nearly_all_claimed_cases_pass(results):
     verdicts = Counter(verdict for claimed, verdict, _ in results.values() if claimed)
     assert verdicts["passed"] >= 0.98 * verdicts.total() > 1000
+
+
+def test_every_op_has_a_case_that_passes(cases, results):
+    """test_random_ops.py and test_onnx_exports.py check the others."""
+    elsewhere = RANDOM | {"SimplifiedLayerNormalization"} | {name for name in OPS if "Sequence" in name}
+    passed = [cases[name].model for name, (_, verdict, _) in results.items() if verdict == "passed"]
+    checked = {node.op_type for model in passed for node in nodes_of(model.graph)}
+    assert {name for name in OPS if "." not in name} - checked <= elsewhere
 
 
 def test_the_docs_give_the_counts(results):

@@ -33,6 +33,28 @@ def put(how, include_self):
     )
 
 
+def with_lists(x, y):
+    items = paddle.tensor.create_array("float32")
+    for i, item in enumerate((x, y, x + y)):
+        paddle.tensor.array_write(item, paddle.full([1], i, "int64"), items)
+    second = paddle.tensor.array_read(items, paddle.full([1], 1, "int64"))
+    length = paddle.to_tensor(3) if paddle.in_dynamic_mode() else paddle.tensor.array_length(items).reshape([])
+    return second, items[2], paddle.concat(items[1:], 0), length, items.pop(0)
+
+
+def copied_into(x, y):
+    target = x + 1
+    paddle.assign(y, target)
+    return target * x
+
+
+def spectra(x):
+    z = paddle.fft.fft2(paddle.complex(x, -x * x), norm="ortho")
+    w = paddle.as_complex(paddle.stack([x, x + 1], -1))
+    product = paddle.conj(z * w - w).transpose([1, 0])
+    return paddle.real(z + w), paddle.imag(product), paddle.angle(w), paddle.as_real(paddle.fft.ifft(w))
+
+
 MATRIX, IMAGES, BITS = normal(4, 6), normal(2, 8, 6, 4), below(100, 3, 4) - 50
 SHARES = RNG.uniform(0.05, 0.95, (3, 4)).astype(np.float32)
 ODD = np.array([0, -0.0, 1.5, np.nan, np.inf, -np.inf, 2.5, -0.5], np.float32)
@@ -139,6 +161,19 @@ FIXED_SIZE_CASES = {
     "multiplex": (lambda x, y, i: paddle.multiplex([x, y], i), MATRIX, -MATRIX, below(2, 4, 1).astype(np.int32)),
     "prelu": (F.prelu, IMAGES, normal(8)),
     "prelu NHWC": (lambda x, slope: F.prelu(x, slope, "NHWC"), IMAGES, normal(4)),
+    "create_array array_write array_read array_length array_to_tensor slice_array slice_array_dense array_pop": (
+        with_lists,
+        MATRIX,
+        -2 * MATRIX,
+    ),
+    "assign_out": (copied_into, MATRIX, -2 * MATRIX),
+    "fft_r2c": (lambda x: (paddle.abs(paddle.fft.rfft(x, 7)), paddle.abs(paddle.fft.rfft2(x))), MATRIX),
+    "fft_c2r": (lambda x: (paddle.fft.irfft(paddle.fft.rfft(x), 5), paddle.fft.irfft2(paddle.fft.rfft2(x))), MATRIX),
+    "fft_c2c": (spectra, MATRIX),
+    "moved spectra": (
+        lambda x: paddle.as_real(paddle.concat([paddle.fft.rfft(x)[1:, ::2], paddle.fft.fft(x)[:1, :2]]).sum(0)),
+        MATRIX,
+    ),
     "swiglu": (paddle.incubate.nn.functional.swiglu, MATRIX),
     "gather_nd": (paddle.gather_nd, IMAGES, below(2, 3, 1, 2)),
     "multi_dot": (lambda *xs: paddle.linalg.multi_dot(list(xs)), MATRIX, normal(6, 2), normal(2)),

@@ -7,6 +7,8 @@
 #include "formats/paddle/importer.h"
 #include "graph/insertion.h"
 #include "ops/array.h"
+#include "ops/concat.h"
+#include "ops/fourier.h"
 #include "ops/reshape.h"
 
 namespace sampan::formats::paddle {
@@ -109,23 +111,38 @@ void Importer::add_operation(const Operation& operation) {
           [&] { (this->*(structural != nullptr ? structural->add : &Importer::add_from_table))(operation, mapping); });
 }
 
-const OpMapping& Importer::mapping_for(const Operation& operation) const {
-  size_t count = 0;
-  size_t complex = 0;
+bool Importer::reads_complex(const Operation& operation) const {
+  bool has_complex = false;
+  bool has_real = false;
   for (const Slot& slot : operation.inputs) {
-    count += slot.variables.size();
-    complex += std::ranges::count_if(slot.variables, [&](VariableId variable) { return held_[variable].is_complex; });
+    for (const VariableId variable : slot.variables) {
+      const Held& held = held_[variable];
+      has_complex = has_complex || held.is_complex;
+      has_real = has_real || (!held.is_complex && held.value && is_float(held.value.dtype()));
+    }
   }
-  const OpMapping* mapping =
-      (complex > 0 ? find_complex_mapping : find_mapping)(program_.writer.format, operation.type);
-  if (mapping == nullptr || (complex > 0 && complex < count)) {
-    fail<UnsupportedError>(quote(operation.type), " is not supported on ",
-                           complex == 0      ? "real"
-                           : complex < count ? "both real and complex"
-                                             : "complex",
-                           " numbers");
-  }
+  if (has_complex && has_real) fail<UnsupportedError>(quote(operation.type), " cannot mix real and complex numbers");
+  return has_complex;
+}
+
+const OpMapping& Importer::mapping_for(const Operation& operation) const {
+  const bool is_complex = reads_complex(operation);
+  const auto find = is_complex && !treats_parts_alike(operation.type) ? find_complex_mapping : find_mapping;
+  const OpMapping* mapping = find(program_.writer.format, operation.type);
+  if (mapping == nullptr)
+    fail<UnsupportedError>(quote(operation.type), " is not supported on ", is_complex ? "complex" : "real", " numbers");
   return *mapping;
+}
+
+Results Importer::lower(const Operation& operation, const OpMapping& mapping) {
+  if (!treats_parts_alike(operation.type) || !reads_complex(operation))
+    return mapping.lower(call(operation, mapping, [](Value whole) { return whole; }));
+  ir::Values parts = mapping.lower(call(operation, mapping, ir::real_part)).slots[0];
+  const ir::Values imaginary = mapping.lower(call(operation, mapping, ir::imaginary_part)).slots[0];
+  for (size_t i = 0; i < parts.size(); ++i) parts[i] = ir::stack({parts[i], imaginary[i]}, -1);
+  Results results(std::move(parts));
+  results.is_complex = true;
+  return results;
 }
 
 void Importer::add_from_table(const Operation& operation, const OpMapping& mapping) {
@@ -137,7 +154,7 @@ void Importer::add_from_table(const Operation& operation, const OpMapping& mappi
   for (const Slot& slot : operation.inputs) {
     for (const VariableId variable : slot.variables) require_tensor(variable);
   }
-  const Results results = mapping.lower(call(operation, mapping));
+  const Results results = lower(operation, mapping);
   for (size_t i = 0; i < results.slots.size(); ++i) write_tensors(output(operation, mapping, i), results.slots[i]);
   for (const VariableId variable : output(operation, mapping, 0)) held_[variable].is_complex = results.is_complex;
   for (const Slot& slot : operation.outputs) {
@@ -158,14 +175,16 @@ VariableId Importer::only(std::span<const VariableId> variables) {
   return variables[0];
 }
 
-Call Importer::call(const Operation& operation, const OpMapping& mapping) {
+Call Importer::call(const Operation& operation, const OpMapping& mapping, Value (*part_of)(Value)) {
   std::vector<Argument> arguments;
   arguments.reserve(operation.inputs.size());
-  const bool takes_complex = &mapping == find_complex_mapping(program_.writer.format, operation.type);
   for (const Slot& slot : operation.inputs) {
     Argument& argument = arguments.emplace_back(Argument{slot.name, {}});
-    for (const VariableId variable : slot.variables)
-      argument.values.push_back(takes_complex ? scope_->local(held_[variable].value) : read(variable));
+    for (const VariableId variable : slot.variables) {
+      const Held& held = held_[variable];
+      argument.values.push_back(held.is_complex && part_of != nullptr ? part_of(scope_->local(held.value))
+                                                                      : read(variable));
+    }
   }
   return {graph(), mapping, program_.writer, std::move(arguments), operation.attributes};
 }

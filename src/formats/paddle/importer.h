@@ -42,6 +42,9 @@ class Importer {
   ir::Value add_input(const Port& input);
   void add_block(const Block& block);
   void add_operation(const Operation& operation);
+  /// Throws if it reads real numbers too.
+  bool reads_complex(const Operation& operation) const;
+  Results lower(const Operation& operation, const OpMapping& mapping);
   /// The row for an op that is not structural, given what its operands hold.
   const OpMapping& mapping_for(const Operation& operation) const;
   void add_from_table(const Operation& operation, const OpMapping& mapping);
@@ -50,7 +53,8 @@ class Importer {
   std::span<const VariableId> input(const Operation& operation, const OpMapping& mapping, size_t index) const;
   std::span<const VariableId> output(const Operation& operation, const OpMapping& mapping, size_t index) const;
   static VariableId only(std::span<const VariableId> variables);
-  Call call(const Operation& operation, const OpMapping& mapping);
+  /// `part_of` picks what the op sees of complex numbers. Without it they are refused.
+  Call call(const Operation& operation, const OpMapping& mapping, ir::Value (*part_of)(ir::Value) = nullptr);
 
   bool is_array(VariableId variable) const;
   void require_tensor(VariableId variable) const;

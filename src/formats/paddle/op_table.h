@@ -64,6 +64,8 @@ const OpMapping* find_mapping(Format format, std::string_view type);
 /// The same for ops whose operands are all complex. They are in a table of their own.
 const OpMappings& complex_op_table();
 const OpMapping* find_complex_mapping(Format format, std::string_view type);
+/// Whether an op needs no such row, since it does the same to the real parts and to the imaginary ones.
+bool treats_parts_alike(std::string_view type);
 
 OpMappings activation_ops();
 OpMappings anchor_ops();

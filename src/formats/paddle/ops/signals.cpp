@@ -1,5 +1,8 @@
 // Noise, Fourier transforms, and what models do with the complex numbers that those give.
+#include <algorithm>
+
 #include "formats/paddle/call.h"
+#include "formats/split.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
 #include "ops/concat.h"
@@ -110,25 +113,11 @@ Results lower_stft(const Call& op) {
 }
 
 Results lower_complex_product(const Call& op) {
+  require<UnsupportedError>(op.integer("axis", -1) == -1, "complex operands take no axis");
   const Value x = op.x();
   const Value y = op.input("Y");
   const Value real = real_part(x) * real_part(y) - imaginary_part(x) * imaginary_part(y);
   return complex_result(stack({real, real_part(x) * imaginary_part(y) + imaginary_part(x) * real_part(y)}, -1));
-}
-
-/// Legacy files may align the second operand at another axis than the last.
-Lowering aligned_at_end(Lowering lower) {
-  return [lower = std::move(lower)](const Call& op) {
-    require<UnsupportedError>(op.integer("axis", -1) == -1, "complex operands take no axis");
-    return lower(op);
-  };
-}
-
-Results lower_complex_transpose(const Call& op) {
-  Axes order = op.axes("axis");
-  for (int& axis : order) axis = normalize_axis(axis, op.x().rank() - 1);
-  order.push_back(static_cast<int>(order.size()));
-  return complex_result(transpose(op.x(), std::move(order)));
 }
 
 }  // namespace
@@ -164,18 +153,23 @@ OpMappings complex_ops() {
       {"imag", "imag", "X -> Out", [](const Call& op) { return imaginary_part(op.x()); }},
       {"as_real", "as_real", "X -> Out", [](const Call& op) { return op.x(); }},
       {"conj", "conj", "X -> Out", [](const Call& op) { return complex_result(conjugate(op.x())); }},
-      {"assign", "assign", "X -> Out", [](const Call& op) { return complex_result(op.x()); }},
+      {"shape", "shape", "Input -> Out", [](const Call& op) { return shape_of(real_part(op.x()), DType::int32); }},
+      {"", "shape64", "Input -> Out", [](const Call& op) { return shape_of(real_part(op.x())); }},
       {"abs", "abs", "X -> Out",
        [](const Call& op) { return sqrt(reduce(Reduction::sum, op.x() * op.x(), {-1}, ReducedAxes::dropped)); }},
       {"angle", "angle", "X -> Out",
        [](const Call& op) { return binary(BinaryFunction::atan2, imaginary_part(op.x()), real_part(op.x())); }},
-      {"elementwise_add", "add", "X Y -> Out",
-       aligned_at_end([](const Call& op) { return complex_result(op.x() + op.input("Y")); })},
-      {"elementwise_sub", "subtract", "X Y -> Out",
-       aligned_at_end([](const Call& op) { return complex_result(op.x() - op.input("Y")); })},
-      {"elementwise_mul", "multiply", "X Y -> Out", aligned_at_end(lower_complex_product)},
-      {"transpose2", "transpose", "X -> Out", lower_complex_transpose, "axis|perm"},
+      {"elementwise_mul", "multiply", "X Y -> Out", lower_complex_product},
   };
+}
+
+bool treats_parts_alike(std::string_view type) {
+  static const std::vector<std::string_view> types = split(
+      "add assign concat elementwise_add elementwise_sub flatten flatten_contiguous_range flip gather index_select "
+      "mean reduce_mean reduce_sum reshape reshape2 roll slice split split_with_num squeeze squeeze2 stack "
+      "strided_slice subtract sum tile transpose transpose2 unsqueeze unsqueeze2",
+      ' ');
+  return std::ranges::count(types, type) > 0;
 }
 
 }  // namespace sampan::formats::paddle

@@ -34,7 +34,7 @@ REFUSED = {
 
 # Cases that miss the suite's tolerance. They count as failures, and must stay within these.
 IMPRECISE = {
-    # The fast gelu has a small absolute error. Beside gelu(-4) that is two units of float16, where the suite allows one.
+    # The fast gelu has a small absolute error. Beside gelu(-4) that is two units of float16, not one.
     "geglu_float16(_expanded)?": {"rtol": 2**-9},
     # The expected values hold float32's rounding errors where the exact ones are 0.
     "dft_inverse_opset19": {"atol": 1e-6},

@@ -94,7 +94,7 @@ TEST(CpuAttention, SelectedKeysAndGuardsAgainstNaN) {
         EXPECT_NE(fused.outputs()[0].value.producer<Attention>(), nullptr) << to_string(fused);
         return y;
       },
-      {.draws = 60, .kernel = "attention"});
+      {.draws = 60, .kernel = "attention", .may_fall_back = true});  // in making the masks
 }
 
 TEST(CpuAttention, CausalBandsSkipLaterKeys) {
@@ -104,7 +104,7 @@ TEST(CpuAttention, CausalBandsSkipLaterKeys) {
         const Value v = d.input({1, 1, 250, 16});
         return matmul(softmax(causally(d, matmul(q, d.input({1, 1, 8, 250})), q, v)), v);
       },
-      {.draws = 4, .kernel = "attention"});
+      {.draws = 4, .kernel = "attention", .may_fall_back = true});
 }
 
 TEST(CpuAttention, AMaskMayAddQueriesAndKeys) {

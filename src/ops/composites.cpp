@@ -1,5 +1,9 @@
 #include "ops/composites.h"
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
 #include "ops/arange.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
@@ -14,6 +18,7 @@
 #include "ops/select.h"
 #include "ops/sizes.h"
 #include "ops/slice.h"
+#include "ops/transpose.h"
 #include "ops/unary.h"
 
 namespace sampan::ir {
@@ -35,7 +40,100 @@ void require_channels(Value x) {
   require(x.rank() >= 2, "the input needs batch and channel axes, but has shape ", x.shape());
 }
 
+/// From [N, the three parts of the depth, H, W] to [N, C, H, row in block, W, column in block].
+Axes order_of_blocks(Value x, int64_t block, Depth depth) {
+  require(x.rank() == 4, "the input must have rank 4, but has shape ", x.shape());
+  require(block > 0, "the block size must be positive, but is ", block);
+  return depth == Depth::place_fastest ? Axes{0, 1, 4, 2, 5, 3} : Axes{0, 3, 4, 1, 5, 2};
+}
+
+bool are_multiples(Value scales, int64_t denominator) {
+  const auto is_multiple = [&](double scale) {
+    const double numerator = scale * static_cast<double>(denominator);
+    return numerator == std::floor(numerator) && std::abs(scale) < 1e9;
+  };
+  return scales.is_constant() && std::ranges::all_of(elements<double>(scales.tensor()), is_multiple);
+}
+
 }  // namespace
+
+Value axis_length(Value x, int64_t axis) {
+  const int along = normalize_axis(axis, x.rank());
+  return slice(shape_of(x), 0, along, along + 1);
+}
+
+Value count_along(Value x, const Axes& axes) {
+  Measure measure(x.graph());
+  const Dims dims = measure(x);
+  Size count = 1;
+  for (const int axis : axes) count = count * dims[normalize_axis(axis, x.rank())];
+  return as_scalar(measure.list({count}));
+}
+
+Value filled_like(Value x, double number) { return expand(scalar_like(x, number), shape_of(x)); }
+
+Value as_matrix(Value x, size_t axis) {
+  return reshape_by(x, [&](const Dims& dims) {
+    return Dims{product(std::span(dims).first(axis)), product(std::span(dims).subspan(axis))};
+  });
+}
+
+Value in_groups(Value x, int axis, int64_t count) {
+  return reshape_by(x, [&](Dims dims) {
+    dims[axis] = floor_div(dims[axis], Size(count));
+    dims.insert(dims.begin() + axis, count);
+    return dims;
+  });
+}
+
+std::vector<Value> split(Value x, int axis, const std::vector<Value>& lengths) {
+  std::vector<Value> bounds{integers(x.graph(), {0})};
+  for (const Value length : lengths) bounds.push_back(bounds.back() + length);
+  const Size total = list_entries(bounds.back().type(), "the sizes")[0];
+  require(!differ(total, x.dim(axis)), "the parts add up to ", total, ", but axis ", axis, " of ", x.shape(), " has ",
+          x.dim(axis));
+  if (total != x.dim(axis)) {  // this reshape repeats the check once the sizes are known
+    const Value shape = shape_of(x);
+    x = reshape(x, concat({slice(shape, 0, 0, axis), bounds.back(), slice(shape, 0, axis + 1, Slice::beyond)}, 0));
+  }
+  std::vector<Value> parts;
+  for (size_t i = 1; i < bounds.size(); ++i) parts.push_back(slice(x, {axis}, bounds[i - 1], bounds[i]));
+  return parts;
+}
+
+Value depth_to_space(Value x, int64_t block, Depth depth) {
+  const Axes order = order_of_blocks(x, block, depth);
+  const Value parts = reshape_by(x, [&](const Dims& d) {
+    const Size channels = floor_div(d[1], Size(block) * block);
+    return depth == Depth::place_fastest ? Dims{d[0], channels, block, block, d[2], d[3]}
+                                         : Dims{d[0], block, block, channels, d[2], d[3]};
+  });
+  return reshape_by(transpose(parts, order), [](const Dims& d) { return Dims{d[0], d[1], d[2] * d[3], d[4] * d[5]}; });
+}
+
+Value space_to_depth(Value x, int64_t block, Depth depth) {
+  const Axes order = order_of_blocks(x, block, depth);
+  const Size side = block;
+  const Value parts = reshape_by(
+      x, [&](const Dims& d) { return Dims{d[0], d[1], floor_div(d[2], side), side, floor_div(d[3], side), side}; });
+  return flatten(transpose(parts, inverse(order)), 1, 4);
+}
+
+Value scaled_sizes(Value x, const Axes& axes, Value scales) {
+  constexpr int64_t unit = 64;
+  Measure measure(x.graph());
+  Dims sizes = permuted(measure(x), axes);
+  if (!are_multiples(scales, unit)) return cast(cast(measure.list(sizes), DType::float32) * scales, DType::int64);
+  const std::vector<double> factors = elements<double>(scales.tensor());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const auto steps = static_cast<int64_t>(factors[i] * unit);
+    const int64_t common = std::gcd(steps, unit);
+    sizes[i] = floor_div(sizes[i] * (steps / common), Size(unit / common));
+  }
+  return measure.list(std::move(sizes));
+}
+
+bool are_whole(Value scales) { return are_multiples(scales, 1); }
 
 Value tile(Value x, Value repeats) {
   const Dims counts = list_entries(repeats.type(), "the repeats");

@@ -5,6 +5,31 @@
 
 namespace sampan::ir {
 
+/// The size of an axis, as a size list.
+Value axis_length(Value x, int64_t axis);
+/// The number of elements along these axes, as a 0-D int64.
+Value count_along(Value x, const Axes& axes);
+inline Value count_of(Value x) { return count_along(x, axis_range(0, x.rank())); }
+Value filled_like(Value x, double number);
+
+/// The axes before `axis` as rows, and the others as columns.
+Value as_matrix(Value x, size_t axis);
+/// Cuts an axis into two, of which the first has size `count`.
+Value in_groups(Value x, int axis, int64_t count);
+/// Cuts an axis into parts, each of whose lengths is a size list. They must add up to its own.
+std::vector<Value> split(Value x, int axis, const std::vector<Value>& lengths);
+
+/// Which varies faster along the channels: the channel of the larger image, or the place within its block.
+enum class Depth : std::uint8_t { channel_fastest, place_fastest };
+/// These two move square blocks between the channels and the plane of x [N, C, H, W].
+Value depth_to_space(Value x, int64_t block, Depth depth);
+Value space_to_depth(Value x, int64_t block, Depth depth);
+
+/// The sizes of `axes` times float32 scales, truncated. Scales such as 2 and 0.5 keep them as formulas.
+Value scaled_sizes(Value x, const Axes& axes, Value scales);
+/// Whether the scales are constant whole numbers, so that the sizes tell them exactly.
+bool are_whole(Value scales);
+
 /// Repeats `x` along each axis as often as the size list says, which has an entry for each.
 Value tile(Value x, Value repeats);
 

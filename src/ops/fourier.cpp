@@ -6,8 +6,8 @@
 #include "ops/arange.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
 #include "ops/concat.h"
-#include "ops/expand.h"
 #include "ops/gather.h"
 #include "ops/pad.h"
 #include "ops/reshape.h"
@@ -62,8 +62,6 @@ Value part_of(Value z, int64_t index) {
   return squeeze(slice(z, static_cast<int>(z.rank()) - 1, index, index + 1), {-1});
 }
 
-Value axis_length(Value x, int axis) { return slice(shape_of(x), 0, axis, axis + 1); }
-
 }  // namespace
 
 Type Fourier::infer(Types operands) const {
@@ -91,7 +89,7 @@ void Fourier::reference(Tensors operands, Tensor& out) const {
   store<double>(parts, out);
 }
 
-Value as_complex(Value x) { return stack({x, expand(scalar_like(x, 0), shape_of(x))}, -1); }
+Value as_complex(Value x) { return stack({x, filled_like(x, 0)}, -1); }
 
 Value real_part(Value z) { return part_of(z, 0); }
 

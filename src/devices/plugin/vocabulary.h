@@ -5,7 +5,7 @@
 
 namespace sampan::plugin {
 
-/// Rewrites products with views, vectors or paired batches as plain ones between reshapes and transposes.
+/// Rewrites products with vectors or paired batches as plain ones between reshapes and transposes.
 void expand_products(ir::Graph& graph);
 
 /// What the op's own rules give for these concrete types, so that no plug-in repeats them.

@@ -4,6 +4,7 @@
 #include "formats/onnx/ops/helpers.h"
 #include "ops/arange.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
 #include "ops/expand.h"
 #include "ops/select.h"
 
@@ -55,11 +56,6 @@ Value lower_shape(const Call& op) {
   return measure.list({dims.begin() + start, dims.begin() + std::max(start, bound(op.integer("end", rank)))});
 }
 
-Value lower_size(const Call& op) {
-  Measure measure(op.graph());
-  return as_scalar(measure.list({product(measure(op.x()))}));
-}
-
 Results lower_dropout(const Call& op) {
   require<UnsupportedError>(!op.flag("training_mode") || op.real("ratio", 0.5) == 0, "training mode is not supported");
   if (!op.has_output(1)) return op.x();
@@ -78,7 +74,7 @@ OpMappings creation_ops() {
       {"OneHot", "indices depth values : axis", lower_one_hot},
       {"Range", "start limit delta : stash_type", lower_range},
       {"Shape", "data : start end", lower_shape},
-      {"Size", "data", lower_size},
+      {"Size", "data", [](const Call& op) { return count_of(op.x()); }},
   };
 }
 

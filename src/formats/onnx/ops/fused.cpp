@@ -4,7 +4,6 @@
 #include "ops/arange.h"
 #include "ops/cast.h"
 #include "ops/composites.h"
-#include "ops/expand.h"
 #include "ops/layer_norm.h"
 #include "ops/matmul.h"
 #include "ops/reduce.h"
@@ -88,7 +87,7 @@ Results lower_embed_layer_norm(const Call& op) {
                 looked_up("position_embedding", positions ? positions : positions_along(ids, 1));
   if (const Value segments = op.optional_input("segment_ids")) total = total + looked_up("segment_embedding", segments);
   const Value mask = op.optional_input("mask");
-  const Value seen = mask ? equal(mask, scalar_like(mask, 1)) : expand(scalar_like(ids, 0), shape_of(ids));
+  const Value seen = mask ? equal(mask, scalar_like(mask, 1)) : filled_like(ids, 0);
   const Value lengths = reduce(Reduction::sum, cast(seen, DType::int32), {1}, ReducedAxes::dropped);
   return {with_layer_norm(op, total, op.real("epsilon", 1e-12F)), lengths, total};
 }

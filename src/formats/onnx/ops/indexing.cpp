@@ -43,16 +43,6 @@ Value part_sizes(const Call& op, int axis) {
   return measure.list(std::move(sizes));
 }
 
-/// `x`, checked to have the length in the list `total`: slices would stop quietly at the end of the axis.
-Value with_length(Value x, int axis, Value total) {
-  const Size length = list_entries(total.type(), "the sizes")[0];
-  require(!differ(length, x.dim(axis)), "the parts add up to ", length, ", but axis ", axis, " of ", x.shape(),
-          " is to be split");
-  if (length == x.dim(axis)) return x;
-  const Value shape = shape_of(x);
-  return reshape(x, concat({slice(shape, 0, 0, axis), total, slice(shape, 0, axis + 1, Slice::beyond)}, 0));
-}
-
 Results lower_split(const Call& op) {
   const Value x = op.x();
   const int axis = op.axis(x.rank(), 0);
@@ -112,16 +102,12 @@ Value lower_reverse_sequence(const Call& op) {
 
 std::vector<Value> split_by_sizes(Value x, int axis, Value sizes) {
   require<UnsupportedError>(sizes.dim(0).is_number(), "the number of parts must be fixed");
-  std::vector<Value> bounds{integers(x.graph(), {0})};
+  std::vector<Value> lengths;
   for (int64_t i = 0; i < sizes.dim(0).number(); ++i) {
-    const Value size = slice(sizes, 0, i, i + 1);
-    if (size.is_constant()) require(scalar_value(size) >= 0, "a part has a negative size");
-    bounds.push_back(bounds.back() + size);
+    lengths.push_back(slice(sizes, 0, i, i + 1));
+    require(scalar_value(lengths.back()).value_or(0) >= 0, "a part has a negative size");
   }
-  const Value whole = with_length(x, axis, bounds.back());
-  std::vector<Value> parts;
-  for (size_t i = 1; i < bounds.size(); ++i) parts.push_back(slice(whole, {axis}, bounds[i - 1], bounds[i]));
-  return parts;
+  return ir::split(x, axis, lengths);
 }
 
 OpMappings indexing_ops() {

@@ -3,6 +3,7 @@
 
 #include "formats/onnx/call.h"
 #include "formats/onnx/ops/helpers.h"
+#include "ops/composites.h"
 #include "ops/recurrence.h"
 #include "ops/slice.h"
 #include "ops/transpose.h"
@@ -53,12 +54,7 @@ Recurrence settings(const Call& op, Cell cell) {
 Value picked_parts(Value stored, int64_t count, const Shape& order) {
   if (!stored) return {};
   require(stored.rank() >= 2, "a weight or bias needs an axis for the directions, but has shape ", stored.shape());
-  const Value parts = reshape_by(stored, [&](Dims dims) {
-    dims[1] = floor_div(dims[1], Size(count));
-    dims.insert(dims.begin() + 1, count);
-    return dims;
-  });
-  return flatten(gather(parts, integers(stored.graph(), order), 1), 1, 3);
+  return flatten(gather(in_groups(stored, 1, count), integers(stored.graph(), order), 1), 1, 3);
 }
 
 /// `order` says where ONNX keeps each of the primitive's gates.

@@ -1,12 +1,12 @@
 // Resize and Upsample. The usual forms become the Resize primitive, and the rest the slower Resample.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/elements.h"
 #include "formats/onnx/call.h"
 #include "formats/onnx/ops/helpers.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
 #include "ops/expand.h"
 #include "ops/quantize.h"
 #include "ops/reduce.h"
@@ -71,21 +71,8 @@ Target from_scales(Value x, const Axes& axes, Value scales) {
     const std::vector<double> factors = elements<double>(scales.tensor());
     require(std::ranges::all_of(factors, [](double f) { return f > 0 && f < 1e9; }), "the scales ", factors,
             " are out of range");
-    // Scales such as 2 and 0.5 keep sizes as formulas, which rules can see through.
-    constexpr int64_t unit = 64;
-    const auto is_whole = [](double number) { return number == std::floor(number); };
-    if (std::ranges::all_of(factors, [&](double f) { return is_whole(f * unit); })) {
-      Measure measure(x.graph());
-      Dims sizes = permuted(measure(x), axes);
-      for (size_t i = 0; i < axes.size(); ++i) {
-        const auto steps = static_cast<int64_t>(factors[i] * unit);
-        const int64_t common = std::gcd(steps, unit);
-        sizes[i] = floor_div(sizes[i] * (steps / common), Size(unit / common));
-      }
-      return {measure.list(std::move(sizes)), std::ranges::all_of(factors, is_whole) ? Value() : scales};
-    }
   }
-  return {cast(cast(input_sizes(x, axes), DType::float32) * scales, DType::int64), scales};
+  return {scaled_sizes(x, axes, scales), are_whole(scales) ? Value() : scales};
 }
 
 Target target_of(const Call& op, const Axes& axes) {

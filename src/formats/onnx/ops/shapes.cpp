@@ -56,10 +56,7 @@ Value lower_unsqueeze(const Call& op) {
 
 Value lower_flatten(const Call& op) {
   const Value x = op.x();
-  const size_t axis = op.integer("axis", 1) == std::ssize(x.shape()) ? x.rank() : op.axis(x.rank(), 1);
-  return reshape_by(x, [&](const Dims& dims) {
-    return Dims{product(std::span(dims).first(axis)), product(std::span(dims).subspan(axis))};
-  });
+  return as_matrix(x, op.integer("axis", 1) == std::ssize(x.shape()) ? x.rank() : op.axis(x.rank(), 1));
 }
 
 Value lower_transpose(const Call& op) {
@@ -87,42 +84,17 @@ Value lower_pad(const Call& op) {
              op.has("value") ? as_scalar(op.list("value", x.dtype())) : Value());
 }
 
-/// Moves blocks between the channels and the plane of x [N, C, H, W].
-struct Blocks {
-  explicit Blocks(const Call& op)
-      : x(op.x()), size(op.integer("blocksize")), channel_first(op.choice("mode", {"DCR", "CRD"}) == "CRD") {
-    require(x.rank() == 4, "the input must have rank 4, not shape ", x.shape());
-    require(size.number() > 0, "the block size must be positive, but is ", size);
-  }
-
-  /// From [N, the three parts of the depth, H, W] to [N, C, H, row in block, W, column in block].
-  Axes order() const { return channel_first ? Axes{0, 1, 4, 2, 5, 3} : Axes{0, 3, 4, 1, 5, 2}; }
-
-  Value to_space() const {
-    const Value split = reshape_by(x, [&](const Dims& d) {
-      const Size channels = floor_div(d[1], size * size);
-      return channel_first ? Dims{d[0], channels, size, size, d[2], d[3]}
-                           : Dims{d[0], size, size, channels, d[2], d[3]};
-    });
-    return flatten(flatten(transpose(split, order()), 4, 6), 2, 4);
-  }
-
-  Value to_depth() const {
-    const Value split = reshape_by(
-        x, [&](const Dims& d) { return Dims{d[0], d[1], floor_div(d[2], size), size, floor_div(d[3], size), size}; });
-    return flatten(transpose(split, inverse(order())), 1, 4);
-  }
-
-  Value x;
-  Size size;
-  bool channel_first;
-};
+Lowering in_blocks(Value (*move)(Value, int64_t, Depth)) {
+  return [move](const Call& op) {
+    return move(op.x(), op.integer("blocksize"), op.choose<Depth>("mode", {"DCR", "CRD"}));
+  };
+}
 
 }  // namespace
 
 OpMappings shape_ops() {
   return {
-      {"DepthToSpace", "input : blocksize mode", [](const Call& op) { return Blocks(op).to_space(); }},
+      {"DepthToSpace", "input : blocksize mode", in_blocks(depth_to_space)},
       {"Expand", "input shape", [](const Call& op) { return expand(op.x(), op.input("shape")); }},
       {"Flatten", "input : axis", lower_flatten},
       {"Pad", "data pads value axes : mode pads value", lower_pad},
@@ -130,7 +102,7 @@ OpMappings shape_ops() {
        [](const Call& op) {
          return reshape(op.x(), op.input("shape"), op.flag("allowzero") ? Zero::is_zero : Zero::copies_size);
        }},
-      {"SpaceToDepth", "input : blocksize mode", [](const Call& op) { return Blocks(op).to_depth(); }},
+      {"SpaceToDepth", "input : blocksize mode", in_blocks(space_to_depth)},
       {"Squeeze", "data axes : axes", lower_squeeze},
       {"Tile", "input repeats", [](const Call& op) { return tile(op.x(), op.input("repeats")); }},
       {"Transpose", "data : perm", lower_transpose},

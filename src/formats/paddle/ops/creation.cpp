@@ -5,6 +5,7 @@
 #include "ops/arange.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
 #include "ops/expand.h"
 #include "ops/gather.h"
 #include "ops/reduce.h"
@@ -94,12 +95,6 @@ Value lower_sequence_mask(const Call& op) {
     width = select(less(given, scalar_like(given, 0)), longest, given);
   }
   return cast(less(arange(width), unsqueeze(lengths, -1)), op.dtype("out_dtype").value_or(DType::int64));
-}
-
-Value count_of(Value x) {
-  Measure measure(x.graph());
-  const Size count = product(measure(x));
-  return reshape(measure.list({count}), Shape{});
 }
 
 }  // namespace

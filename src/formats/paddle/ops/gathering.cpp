@@ -20,8 +20,6 @@ namespace {
 
 using namespace ir;
 
-Value filled_like(Value x, double number) { return expand(scalar_like(x, number), shape_of(x)); }
-
 Value column(Value matrix, int64_t index) { return squeeze(slice(matrix, 1, index, index + 1), {1}); }
 
 Value lower_scatter(const Call& op) {
@@ -113,7 +111,7 @@ Value lower_repeat_interleave(const Call& op) {
     const Value copies = concat({counts, integers(op.graph(), Shape(x.rank() - axis - 1, 1))}, 0);
     return flatten(expand(unsqueeze(x, axis + 1), copies), axis, axis + 2);
   }
-  return gather(x, repeated_positions(reshape(counts, slice(shape_of(x), 0, axis, axis + 1))), axis);
+  return gather(x, repeated_positions(reshape(counts, axis_length(x, axis))), axis);
 }
 
 /// Row i comes from the candidate that `Ids[i]` names.

@@ -5,7 +5,7 @@
 #include "formats/paddle/ops/any_axis.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
-#include "ops/concat.h"
+#include "ops/composites.h"
 #include "ops/gather.h"
 #include "ops/reshape.h"
 #include "ops/select.h"
@@ -149,20 +149,8 @@ std::vector<Value> part_sizes(const Call& op, Value length) {
 }
 
 std::vector<Value> lower_split(const Call& op) {
-  Value x = op.x();
-  const int axis = normalize_axis(op.integer("axis", 0), x.rank());
-  const Value shape = shape_of(x);
-  std::vector<Value> bounds{integers(op.graph(), {0})};
-  for (const Value size : part_sizes(op, slice(shape, 0, axis, axis + 1))) bounds.push_back(bounds.back() + size);
-  const Size total = list_entries(bounds.back().type(), "the sections")[0];
-  require(!differ(total, x.dim(axis)), "the parts add up to ", total, ", but axis ", axis, " of ", x.shape(), " has ",
-          x.dim(axis));
-  if (total != x.dim(axis)) {  // this reshape repeats the check once the sizes are known
-    x = reshape(x, concat({slice(shape, 0, 0, axis), bounds.back(), slice(shape, 0, axis + 1, Slice::beyond)}, 0));
-  }
-  std::vector<Value> parts;
-  for (size_t i = 1; i < bounds.size(); ++i) parts.push_back(slice(x, {axis}, bounds[i - 1], bounds[i]));
-  return parts;
+  const int axis = normalize_axis(op.integer("axis", 0), op.x().rank());
+  return ir::split(op.x(), axis, part_sizes(op, axis_length(op.x(), axis)));
 }
 
 Value lower_gather(const Call& op) {

@@ -24,8 +24,6 @@ namespace {
 
 using namespace ir;
 
-Value length_of(Value x, int axis) { return slice(shape_of(x), 0, axis, axis + 1); }
-
 void require_images(Value x) { require(x.rank() == 4, "the input must have rank 4, but has shape ", x.shape()); }
 
 Value read_paddings(const Call& op, size_t axes) {
@@ -75,7 +73,7 @@ Value lower_flip(const Call& op) {
 }
 
 Value rolled(Value x, int axis, Value shift) {
-  const Value length = length_of(x, axis);
+  const Value length = axis_length(x, axis);
   const Value cut = length - binary(BinaryFunction::modulo, shift, maximum(length, scalar_like(length, 1)));
   const Value start = integers(x.graph(), {0});
   return reshape_like(concat({slice(x, {axis}, cut, length), slice(x, {axis}, start, cut)}, axis), x);
@@ -121,31 +119,11 @@ int64_t read_factor(const Call& op, std::string_view name) {
   return factor;
 }
 
-Value lower_pixel_shuffle(const Call& op, Value x) {
-  require_images(x);
-  const Size r = read_factor(op, "upscale_factor");
-  x = reshape_by(x, [&](const Dims& d) { return Dims{d[0], floor_div(d[1], r * r), r, r, d[2], d[3]}; });
-  return reshape_by(transpose(x, {0, 1, 4, 2, 5, 3}),
-                    [](const Dims& d) { return Dims{d[0], d[1], d[2] * d[3], d[4] * d[5]}; });
+Lowering in_blocks(Value (*move)(Value, int64_t, Depth), std::string_view factor) {
+  return in_any_layout([=](const Call& op, Value x) { return move(x, read_factor(op, factor), Depth::place_fastest); });
 }
 
-Value lower_pixel_unshuffle(const Call& op, Value x) {
-  require_images(x);
-  const Size r = read_factor(op, "downscale_factor");
-  x = reshape_by(x, [&](const Dims& d) { return Dims{d[0], d[1], floor_div(d[2], r), r, floor_div(d[3], r), r}; });
-  return flatten(transpose(x, {0, 1, 3, 5, 2, 4}), 1, 4);
-}
-
-/// Cuts an axis into two, of which the first has size `count`.
-Value in_groups(Value x, int axis, int64_t count) {
-  return reshape_by(x, [&](Dims dims) {
-    dims[axis] = floor_div(dims[axis], Size(count));
-    dims.insert(dims.begin() + axis, count);
-    return dims;
-  });
-}
-
-/// The same, with the second of size `size`.
+/// Cuts an axis into two, of which the second has this size.
 Value in_groups_of(Value x, int axis, int64_t size) {
   return reshape_by(x, [&](Dims dims) {
     dims[axis] = floor_div(dims[axis], Size(size));
@@ -258,8 +236,8 @@ OpMappings rearranging_ops() {
       {"meshgrid", "meshgrid", "X -> Out", lower_meshgrid},
       {"broadcast_tensors", "broadcast_tensors", "X -> Out",
        [](const Call& op) { return broadcast_together(op.inputs("X")); }},
-      {"pixel_shuffle", "pixel_shuffle", "X -> Out", in_any_layout(lower_pixel_shuffle)},
-      {"pixel_unshuffle", "pixel_unshuffle", "X -> Out", in_any_layout(lower_pixel_unshuffle)},
+      {"pixel_shuffle", "pixel_shuffle", "X -> Out", in_blocks(depth_to_space, "upscale_factor")},
+      {"pixel_unshuffle", "pixel_unshuffle", "X -> Out", in_blocks(space_to_depth, "downscale_factor")},
       {"channel_shuffle shuffle_channel", "channel_shuffle shuffle_channel", "X -> Out",
        in_any_layout(lower_channel_shuffle), "groups|group"},
       {"maxout", "maxout", "X -> Out", lower_maxout},

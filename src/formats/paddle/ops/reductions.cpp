@@ -10,7 +10,6 @@
 #include "ops/reduce_along.h"
 #include "ops/reshape.h"
 #include "ops/select.h"
-#include "ops/sizes.h"
 #include "ops/unary.h"
 
 namespace sampan::formats::paddle {
@@ -56,11 +55,7 @@ Value lower_variance(const Call& op) {
   const Value centred = x - mean(x, given);
   const Value squares =
       reduce(Reduction::sum, centred * centred, given, op.flag("keep_dim") ? ReducedAxes::kept : ReducedAxes::dropped);
-  Measure measure(op.graph());
-  const Dims dims = measure(x);
-  Size count = 1;
-  for (const int axis : given) count = count * dims[normalize_axis(axis, x.rank())];
-  const Value freedom = cast(as_scalar(measure.list({count})), x.dtype()) - op.real("correction", 1);
+  const Value freedom = cast(count_along(x, given), x.dtype()) - op.real("correction", 1);
   return squares / maximum(freedom, scalar_like(x, 0));
 }
 

@@ -4,6 +4,7 @@
 #include "formats/paddle/call.h"
 #include "formats/paddle/ops/any_axis.h"
 #include "ops/binary.h"
+#include "ops/composites.h"
 #include "ops/concat.h"
 #include "ops/expand.h"
 #include "ops/reshape.h"
@@ -49,10 +50,7 @@ Value lower_flatten_range(const Call& op) {
 }
 
 Value lower_flatten_to_matrix(const Call& op) {
-  const int axis = normalize_axis(op.integer("axis", 1), op.x().rank() + 1);
-  return reshape_by(op.x(), [&](const Dims& dims) {
-    return Dims{product(std::span(dims).first(axis)), product(std::span(dims).subspan(axis))};
-  });
+  return as_matrix(op.x(), normalize_axis(op.integer("axis", 1), op.x().rank() + 1));
 }
 
 Value lower_transpose(const Call& op) {

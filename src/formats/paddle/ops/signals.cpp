@@ -5,6 +5,7 @@
 #include "formats/split.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
 #include "ops/concat.h"
 #include "ops/fourier.h"
 #include "ops/random.h"
@@ -71,8 +72,7 @@ Value transformed(const Call& op, Value z, const Axes& axes) {
   for (const int axis : axes) z = emit(Fourier{axis, !is_forward}, {z});
   const std::string_view scaled = op.choice("normalization", {"backward", "forward", "ortho"});
   if (scaled == (is_forward ? "backward" : "forward")) return z;
-  Measure measure(op.graph());
-  const Value count = cast(measure.list({product(permuted(measure(z), axes))}), z.dtype());
+  const Value count = cast(count_along(z, axes), z.dtype());
   return z / (scaled == "ortho" ? sqrt(count) : count);
 }
 
@@ -164,7 +164,7 @@ OpMappings complex_ops() {
 }
 
 bool treats_parts_alike(std::string_view type) {
-  static const std::vector<std::string_view> types = split(
+  static const std::vector<std::string_view> types = formats::split(
       "add assign concat elementwise_add elementwise_sub flatten flatten_contiguous_range flip gather index_select "
       "mean reduce_mean reduce_sum reshape reshape2 roll slice split split_with_num squeeze squeeze2 stack "
       "strided_slice subtract sum tile transpose transpose2 unsqueeze unsqueeze2",

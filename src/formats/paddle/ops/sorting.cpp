@@ -2,6 +2,7 @@
 #include "formats/paddle/call.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
 #include "ops/gather.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
@@ -51,7 +52,7 @@ Results lower_median(const Call& op) {
   const Value x = given.empty() ? as_vector(op.x()) : op.x();
   const int axis = given.empty() ? 0 : normalize_axis(given[0], x.rank());
   const Ranking sorted = sort(x, axis);
-  const Value length = slice(shape_of(x), 0, axis, axis + 1);
+  const Value length = axis_length(x, axis);
   const auto pick = [&](Value list, Value position) {
     const Value one = gather(list, position, axis, Negative::refused);
     if (given.empty()) return reshape(one, Shape(op.flag("keepdim") ? op.x().rank() : 0, 1));

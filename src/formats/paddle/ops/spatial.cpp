@@ -6,6 +6,7 @@
 #include "formats/paddle/ops/channels.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
 #include "ops/concat.h"
 #include "ops/control_flow.h"
 #include "ops/conv.h"
@@ -180,30 +181,6 @@ Value read_scales(const Call& op, size_t rank) {
   return expand(scales, integers(op.graph(), {static_cast<int64_t>(rank)}));
 }
 
-/// The scales times `denominator`, if they are constant and all of those are small whole numbers.
-std::optional<Shape> numerators(Value scales, int64_t denominator) {
-  if (!scales.is_constant()) return std::nullopt;
-  Shape whole;
-  for (const double scale : elements<double>(scales.tensor())) {
-    const double numerator = scale * static_cast<double>(denominator);
-    if (numerator != std::floor(numerator) || scale > 1024) return std::nullopt;
-    whole.push_back(static_cast<int64_t>(numerator));
-  }
-  return whole;
-}
-
-/// Paddle multiplies in float32 and truncates. For the usual scales that is exact, and the sizes stay symbolic.
-Value scaled_size(Value x, Value scales) {
-  constexpr int64_t denominator = 64;
-  Measure measure(x.graph());
-  const Dims dims = measure(x);
-  Dims sizes(dims.begin() + 2, dims.end());
-  const std::optional<Shape> factors = numerators(scales, denominator);
-  if (!factors) return cast(cast(measure.list(std::move(sizes)), DType::float32) * scales, DType::int64);
-  for (size_t a = 0; a < sizes.size(); ++a) sizes[a] = floor_div(sizes[a] * (*factors)[a], denominator);
-  return measure.list(std::move(sizes));
-}
-
 Value size_from_attributes(const Call& op, size_t rank) {
   Shape size{op.integer("out_d", 0), op.integer("out_h", 0), op.integer("out_w", 0)};
   require(rank <= size.size(), "at most 3 axes can be resized");
@@ -256,9 +233,9 @@ Lowering interpolate(Resizer resize, Ratio ratio) {
     if (op.has("SizeTensor")) return resize(op, x, op.size_list("SizeTensor"), {});
     const Value scales = read_scales(op, spatial_rank(x));
     const Value size = op.has("OutSize") ? op.size_list("OutSize")
-                       : scales          ? scaled_size(x, scales)
+                       : scales          ? scaled_sizes(x, axis_range(2, x.rank()), scales)
                                          : size_from_attributes(op, spatial_rank(x));
-    const bool sizes_suffice = !scales || ratio == Ratio::of_sizes || (!op.has("OutSize") && numerators(scales, 1));
+    const bool sizes_suffice = !scales || ratio == Ratio::of_sizes || (!op.has("OutSize") && are_whole(scales));
     return resize(op, x, size, sizes_suffice ? Value() : scales);
   });
 }

@@ -235,6 +235,12 @@ def test_an_unknown_attribute_is_refused_in_a_newer_file(version, is_checked):
             sampan.load_memory(written(novelty=1), PARAMETERS)
 
 
+def test_a_copy_into_another_value():
+    ops = [pir_op("1.data", [], 1, name="x"), pir_op("1.relu", [1], 2), pir_op("1.abs", [1], 3)]
+    ops += [pir_op("1.assign_out_", [2, 3], 4), pir_op("1.fetch", [3], 5, name="y", col=0)]
+    assert sampan.load_memory(pir(ops)).run([np.float32([[-1, 2, -3, 4]])])[0].tolist() == [[0, 2, 0, 4]]
+
+
 def test_a_copy_of_an_array():
     def of_array(op):
         op["O"][0]["TT"] = {"#": "1.t_dense_tensor_array", "D": [{"#": "0.t_f32"}, [-1, 4], "NCHW"]}

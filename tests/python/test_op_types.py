@@ -287,7 +287,7 @@ def names_in_tests():
     for file in Path(__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                names.update(re.findall(r"\w+", node.value))
+                names.update(word.removesuffix("_") for word in re.findall(r"\w+", node.value))
             elif isinstance(node, ast.Attribute) and re.match(r"(paddle|F|kernels)\.", ast.unparse(node)):
                 names.add(node.attr)
     return names

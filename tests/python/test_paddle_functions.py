@@ -42,12 +42,6 @@ def with_lists(x, y):
     return second, items[2], paddle.concat(items[1:], 0), length, items.pop(0)
 
 
-def copied_into(x, y):
-    target = x + 1
-    paddle.assign(y, target)
-    return target * x
-
-
 def spectra(x):
     z = paddle.fft.fft2(paddle.complex(x, -x * x), norm="ortho")
     w = paddle.as_complex(paddle.stack([x, x + 1], -1))
@@ -166,7 +160,6 @@ FIXED_SIZE_CASES = {
         MATRIX,
         -2 * MATRIX,
     ),
-    "assign_out": (copied_into, MATRIX, -2 * MATRIX),
     "fft_r2c": (lambda x: (paddle.abs(paddle.fft.rfft(x, 7)), paddle.abs(paddle.fft.rfft2(x))), MATRIX),
     "fft_c2r": (lambda x: (paddle.fft.irfft(paddle.fft.rfft(x), 5), paddle.fft.irfft2(paddle.fft.rfft2(x))), MATRIX),
     "fft_c2c": (spectra, MATRIX),

@@ -155,7 +155,13 @@ const std::vector<RuleCase>& rule_cases() {
        }},
       {"scale_into_integer_product",
        [](Draw& d) { return cast(integer_sums(d), DType::float32) * (d.input(Shape{}) * d.weight({6})); }},
-      {"integer_ending", [](Draw& d) { return any_quantized(d, relu(snapped(d, scaled_sums(d) / 2))); }},
+      {"scale_into_integer_product",
+       [](Draw& d) {
+         return cast(integer_sums(d) + cast(d.input({6}, DType::int8), DType::int32), DType::float32) *
+                d.input(Shape{});
+       }},
+      {"fuse_affine", [](Draw& d) { return relu(scaled_sums(d)) / 2 + 0.5; }},
+      {"fuse_quantize", [](Draw& d) { return any_quantized(d, snapped(d, scaled_sums(d))); }},
       {"look_up", [](Draw& d) { return any_quantized(d, gelu(dequantized_input(d, {3, 17}))); }},
       {"add_bytes", [](Draw& d) { return dequantized_input(d, {3, 17}) + dequantized_input(d, {3, 17}); }},
       {"pool_bytes",

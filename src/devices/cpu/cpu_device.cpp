@@ -25,7 +25,6 @@ constexpr std::string_view write_into_concat = "write_into_concat";
 using Instruction = ir::Specializer::Instruction;
 
 ir::Graph lowered(ir::Graph graph, const ir::RuleFilter& is_allowed) {
-  integer::lower(graph, is_allowed);
   lower(graph, is_allowed);
   return is_allowed(depth_first) ? in_cache_order(graph) : std::move(graph);
 }

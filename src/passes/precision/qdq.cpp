@@ -117,16 +117,25 @@ Value with_integer_scale(Value sums, Value scale) {
   return emit(sums.node().op(), std::move(operands));
 }
 
+/// Older quantizers add the bias to the sums as integers, which would keep the scale out of the product.
+Value with_scaled_bias(Value sums, Value bias, Value scale) {
+  const Value scaled = with_integer_scale(sums, scale);
+  return scaled && bias.producer<IntegerProduct>() == nullptr ? scaled + cast(bias, DType::float32) * scale : Value();
+}
+
 Rules make_quantizing_rules() {
   using namespace patterns;
   const Pattern sums = op<IntegerProduct>();
   const Pattern scale = any();
+  const Pattern bias = any();
   return {
       {"move_integers", Pattern::node(moves_dequantized, {}), moved_as_integers},
       {"integer_conv", op<Conv>(), as_integer_conv},
       {"integer_matmul", op<MatMul>(), as_integer_matmul},
       {"scale_into_integer_product", op<Cast>({sums}) * scale,
        [=](const Match& m) { return with_integer_scale(m[sums], m[scale]); }},
+      {"scale_into_integer_product", op<Cast>({sums + bias}) * scale,
+       [=](const Match& m) { return with_scaled_bias(m[sums], m[bias], m[scale]); }},
   };
 }
 

@@ -7,6 +7,7 @@
 #include "devices/cpu/isa.h"
 #include "devices/cpu/kernels/integer/kernels.h"
 #include "ops/matmul.h"
+#include "ops/recurrence.h"
 #include "support/differential.h"
 #include "support/layers.h"
 
@@ -72,6 +73,19 @@ TEST_F(CpuInt8Dynamic, ChainsStayBanded) {
         return conv(d, gelu(conv(d, x, 128)), 64);
       },
       rounded("conv 1x1+bias+gelu (banded)", 2));
+}
+
+TEST_F(CpuInt8Dynamic, Recurrences) {
+  differential(
+      [](Draw& d) {
+        const Recurrence op{d.one_of({Cell::lstm, Cell::gru}), Traversal::both};
+        const int64_t units = d.between(48, 70);
+        const auto weights = [&](int64_t depth) {
+          return d.weight({2, op.gates() * units, depth}, DType::float32, 0.15);
+        };
+        return recurrent_layer(op, {d.input({6, d.between(1, 7), 50}), weights(50), weights(units)})[0];
+      },
+      rounded("lstm", 4));
 }
 
 /// Whatever the sizes of the other rows and columns. Numbers of one sign and size are what saturates 16-bit sums.

@@ -3,8 +3,9 @@
 
 #include "api/model_impl.h"
 #include "ops/matmul.h"
+#include "ops/recurrence.h"
 #include "support/differential.h"
-#include "support/layers.h"
+#include "support/quantized_layers.h"
 
 namespace sampan::test {
 namespace {
@@ -42,6 +43,56 @@ TEST(Sharing, AMapOfOneRowFeedsSixteenThreads) {
     return conv(d, relu(conv(d, d.input({1, 128, 300}), 1024, {3}, padded)), 1024, {3}, padded, 1024);
   };
   EXPECT_GT(modelled_efficiency(layers, 16), 0.55);
+}
+
+TEST(Sharing, ALongSignalOfFewChannelsFeedsSixteenThreads) {
+  const auto layers = [](Draw& d) {
+    const Window padded{{WindowAxis{1, 1, 3, 3}}};
+    return conv(d, relu(conv(d, d.input({1, 16, 20000}), 16, {7}, padded)), 16, {7}, padded, 16);
+  };
+  EXPECT_GT(modelled_efficiency(layers, 16), 0.55);
+}
+
+TEST(Sharing, LongRowsAreComputedInStretches) {
+  differential(
+      [](Draw& d) {
+        const int64_t groups = d.one_of({1, 1, 2, 18});
+        const Shape shape{d.between(1, 2), groups > 2 ? groups : groups * d.one_of({2, 17}), d.between(1450, 1500)};
+        const int64_t outputs = groups > 2 ? groups : groups * d.one_of({1, 9});
+        const Shape kernel{d.one_of({1, 3, 5})};
+        const Window window{
+            {WindowAxis{d.between(1, 3), d.between(1, 2), d.one_of({0, 2, 800}), d.one_of({0, 2, 800})}}};
+        return d.coin() ? conv(d, d.input(shape), outputs, kernel, window, groups)
+                        : quantized_conv(d, dequantized_input(d, shape), outputs, kernel, window, groups);
+      },
+      {.draws = 14});
+  differential(
+      [](Draw& d) {
+        const Value x = d.input({1, 16, 1, 490});
+        return relu(conv(d, depthwise(d, conv(d, x, 16, 3) + x, 3) + x, 16) + x);
+      },
+      {.draws = 1, .kernel = "winograd", .amplification = 4});
+}
+
+/// The layer passes the one input that it gets from unit to unit.
+TEST(Sharing, ALongRecurrenceKeepsItsStateBetweenTheTasksThatARunCanStopAt) {
+  constexpr int64_t units = 256, steps = 8000;
+  Draw d(0);
+  std::vector<float> shift(units * units);
+  for (int64_t i = 0; i < units; ++i) shift[(i + 1) % units * units + i] = 1;
+  std::vector<float> x(steps);
+  x[0] = 1;
+  std::vector<float> first_unit(units);
+  first_unit[0] = 1;
+  const Recurrence op{.cell = Cell::simple, .candidate = {UnaryFunction::relu}};
+  d.graph.add_output("y", recurrent_layer(op, {d.input(Tensor::from({steps, 1, 1}, x)),
+                                               d.graph.constant(Tensor::from({1, units, 1}, first_unit)),
+                                               d.graph.constant(Tensor::from({1, units, units}, shift))})[0]);
+  std::vector<ProfileEntry> profile;
+  const Tensor y = compile_model(d.graph.clone(), {.threads = 1}).run(d.inputs, {.profile = &profile})[0];
+  EXPECT_GT(std::ranges::count(profile, "rnn", &ProfileEntry::kernel), 1);
+  for (int64_t i = 0; i < steps * units; ++i)
+    ASSERT_EQ(y.values<float>()[i], i % units == i / units % units ? 1 : 0) << i;
 }
 
 TEST(Sharing, AnyNumberOfThreadsGivesTheSameBits) {

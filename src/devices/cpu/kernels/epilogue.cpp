@@ -66,18 +66,4 @@ void finish_spilled(const Spilled<double>& tile, const Epilogue&, int64_t, const
   store_results<double>(tile, to, unchanged);
 }
 
-void finish_spilled(const Spilled<int32_t>& tile, const Epilogue& epilogue, int64_t, const Destination& to,
-                    DType result) {
-  const Floats factor = splat(static_cast<float>(epilogue.alpha));
-  const auto scaled = [&](Ints sums) { return __builtin_convertvector(sums, Floats) * factor; };
-  if (result == DType::int32) return store_results<int32_t>(tile, to, unchanged);
-  if (result == DType::float32) return store_results<float>(tile, to, scaled);
-  store_results<std::int8_t>(tile, to, [&](Ints sums) {
-    // The addition rounds to an integer, ties to even, and leaves it in the lowest byte.
-    const Ints rounded = bits_as<Ints>(clamp(scaled(sums), -128, 127) + 0x1.8p23F);
-    return __builtin_convertvector(__builtin_convertvector(rounded, Vector<std::int16_t, lanes>),
-                                   Vector<std::int8_t, lanes>);
-  });
-}
-
 }  // namespace sampan::cpu::SAMPAN_ISA

@@ -7,12 +7,10 @@
 namespace sampan::cpu::SAMPAN_ISA {
 
 // The general epilogue, for short tiles, long activations and other result types. The sums already hold alpha and the
-// bias, except integer ones. `column` indexes the epilogue's arrays.
+// bias. `column` indexes the epilogue's arrays.
 void finish_spilled(const Spilled<float>& tile, const Epilogue& epilogue, int64_t column, const Destination& to,
                     DType result);
 void finish_spilled(const Spilled<double>& tile, const Epilogue& epilogue, int64_t column, const Destination& to,
-                    DType result);
-void finish_spilled(const Spilled<int32_t>& tile, const Epilogue& epilogue, int64_t column, const Destination& to,
                     DType result);
 
 /// The activation and all that follows it, in place on float32 results. `columns` is a whole number of vectors.

@@ -1,4 +1,5 @@
-// The one GEMM: a register tile and the loop nest around it, for every operand type and instruction set.
+// The GEMM for floats: a register tile and the loop nest around it, for every instruction set. Products of quantized
+// operands have theirs in integer/product.h.
 #pragma once
 
 #include "devices/cpu/kernels/epilogue.h"
@@ -7,7 +8,7 @@ namespace sampan::cpu::SAMPAN_ISA {
 
 /// What a tile reads and sums. `Sum` is also the element type of A.
 template <DType Operands, class SumType, class BType = SumType>
-struct Arithmetic {
+struct PlainMath {
   static constexpr DType dtype = Operands;
   using Sum = SumType;
   using B = BType;
@@ -23,10 +24,9 @@ struct Arithmetic {
   }
 };
 
-using Float32 = Arithmetic<DType::float32, float>;
-using Float64 = Arithmetic<DType::float64, double>;
-using BFloat16 = Arithmetic<DType::bfloat16, float, std::uint16_t>;
-using Int8 = Arithmetic<DType::int8, int32_t>;
+using Float32 = PlainMath<DType::float32, float>;
+using Float64 = PlainMath<DType::float64, double>;
+using BFloat16 = PlainMath<DType::bfloat16, float, std::uint16_t>;
 
 /// An arithmetic may bring its own `multiply`, which starts the sums too.
 template <class Math>
@@ -131,10 +131,8 @@ SAMPAN_INLINE void gemm_tile(const Pass& pass, const typename Math::Sum* const (
     const Sums alpha = splat(static_cast<Sum>(epilogue.alpha));
     for_each_sum(sums, [&](Sums& x, int, int c) { x = fma(x, alpha, load(bias + offsets[c])); });
   }
-  if constexpr (std::is_floating_point_v<Sum>) {
-    if (__builtin_expect(pass.ends_in_registers && columns >= Math::width, 1))
-      return finish_in_registers<Sum, IsRounded<Math>>(sums, epilogue, index, to, offsets);
-  }
+  if (__builtin_expect(pass.ends_in_registers && columns >= Math::width, 1))
+    return finish_in_registers<Sum, IsRounded<Math>>(sums, epilogue, index, to, offsets);
   spill_and_finish<Sum>(sums, Rows, columns, epilogue, index, to, g.result, offsets);
 }
 
@@ -305,16 +303,14 @@ void gemm(const Gemm& g) {
 
   const Epilogue& epilogue = *g.epilogue;
   const int64_t* segments = g.segments != nullptr ? g.segments : &one_run;
-  const bool is_scaled = !std::is_integral_v<Sum> && epilogue.alpha != 1;
+  const bool is_scaled = epilogue.alpha != 1;
   const bool starts_at_bias = epilogue.bias != nullptr && !is_scaled;
   Pass pass{g,
             segments,
             segments + g.segment_count,
             starts_at_bias ? static_cast<const char*>(epilogue.bias) + g.first_column * sizeof(Sum) : zeros,
             starts_at_bias ? int64_t{sizeof(Sum)} : 0,
-            g.result == DType::int8       ? 1
-            : g.result == DType::bfloat16 ? 2
-                                          : int64_t{sizeof(Sum)},
+            g.result == DType::bfloat16 ? 2 : int64_t{sizeof(Sum)},
             is_scaled,
             (fits_registers(epilogue) || (IsRounded<Math> && is_gelu(epilogue))) && g.result != DType::bfloat16};
   const int64_t panels = min(g.block_panels, (g.columns + panel - 1) / panel);

@@ -46,8 +46,7 @@ struct Destination {
 /// elements, at the offsets in `segments`. So a row can be the patch under a convolution's kernel.
 ///
 /// B is a sequence of panels, each `Tile::columns` wide. Element (k, j) of panel p is at `b + p * panel_step + k *
-/// b_step + j`, and the last panel can be read for at least one vector. For 8-bit operands, an element of A and B is a
-/// pair of int16.
+/// b_step + j`, and the last panel can be read for at least one vector.
 struct Gemm {
   int64_t rows = 0;
   int64_t columns = 0;
@@ -95,7 +94,7 @@ struct Spilled {
 
 /// A register tile, with the loop nest around it.
 struct Tile {
-  DType operands;  ///< int8 stands for uint8 too
+  DType operands;
   int rows;
   int columns;
   int lanes;  ///< columns in one vector

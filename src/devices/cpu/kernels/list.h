@@ -26,7 +26,7 @@ SAMPAN_KERNEL(bool, unary, const Activation&, const Rows&)
 SAMPAN_KERNEL(bool, binary, ir::BinaryFunction, DType, Matrix x, Matrix y, Plane out)
 /// For elements of 1, 2, 4 or 8 bytes.
 SAMPAN_KERNEL(void, copy, int64_t element_size, Matrix from, Plane out)
-/// Between float32 and bfloat16, and from 8-bit integers to int16. The column step is 1.
+/// Between float32 and bfloat16 or float16. The column step is 1.
 SAMPAN_KERNEL(void, convert, DType from_dtype, DType to_dtype, Matrix from, Plane out)
 
 /// It may work in place.

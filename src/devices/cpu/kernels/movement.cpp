@@ -111,28 +111,6 @@ void convert_rows(Matrix from, Plane out, Convert convert) {
   }
 }
 
-template <class Byte>
-void pack_pairs(int64_t width, Matrix from, int64_t depth, int64_t count, std::int16_t* to) {
-  const Byte* in = static_cast<const Byte*>(from.data);
-  for (int64_t k = 0; k < depth; k += 2, to += 2 * width) {
-    const Byte* even = in + k * from.row_step;
-    const bool has_odd = k + 1 < depth;
-    int64_t j = 0;
-    for (; has_odd && from.column_step == 1 && j + lanes <= count; j += lanes) {
-      const auto wide = [](const Byte* bytes) {
-        return __builtin_convertvector(__builtin_convertvector(load<Byte, lanes>(bytes), Vector<std::int16_t, lanes>),
-                                       Ints);
-      };
-      const auto pairs = (wide(even + j) & 0xFFFF) | wide(even + from.row_step + j) << 16;
-      __builtin_memcpy(to + 2 * j, &pairs, sizeof pairs);
-    }
-    for (; j < count; ++j) {
-      to[2 * j] = even[j * from.column_step];  // NOLINT(bugprone-signed-char-misuse): these bytes are numbers
-      to[2 * j + 1] = has_odd ? even[from.row_step + j * from.column_step] : 0;
-    }
-  }
-}
-
 }  // namespace
 
 void copy(int64_t element_size, Matrix from, Plane out) {
@@ -165,36 +143,25 @@ void copy(int64_t element_size, Matrix from, Plane out) {
 }
 
 void convert(DType from_dtype, DType to_dtype, Matrix from, Plane out) {
-  const auto to_int16 = [](auto bytes) { return __builtin_convertvector(bytes, Vector<std::int16_t, lanes>); };
   if (to_dtype == DType::bfloat16)
     return convert_rows<float, std::uint16_t>(from, out, [](Floats x) { return narrowed(x); });
   if (from_dtype == DType::bfloat16)
     return convert_rows<std::uint16_t, float>(from, out, [](Halves x) { return widened(x); });
   if (to_dtype == DType::float16)
     return convert_rows<float, std::uint16_t>(from, out, [](Floats x) { return to_float16(x); });
-  if (from_dtype == DType::float16)
-    return convert_rows<std::uint16_t, float>(from, out, [](Halves x) { return from_float16(x); });
-  if (from_dtype == DType::int8) return convert_rows<std::int8_t, std::int16_t>(from, out, to_int16);
-  convert_rows<std::uint8_t, std::int16_t>(from, out, to_int16);
+  convert_rows<std::uint16_t, float>(from, out, [](Halves x) { return from_float16(x); });
 }
 
 void pack_panels(int64_t width, Matrix from, DType dtype, int64_t depth, int64_t columns, void* to) {
-  const bool in_pairs = dtype == DType::int8 || dtype == DType::uint8;
-  const int64_t size = in_pairs ? 1 : dtype == DType::bfloat16 ? 2 : dtype == DType::float32 ? 4 : 8;
-  const int64_t panel_bytes = in_pairs ? (depth + 1) / 2 * width * 4 : depth * width * size;
+  const int64_t size = dtype == DType::bfloat16 ? 2 : dtype == DType::float32 ? 4 : 8;
+  const int64_t panel_bytes = depth * width * size;
   char* panel = static_cast<char*>(to);
   for (int64_t first = 0; first < columns; first += width, panel += panel_bytes) {
     const int64_t count = min(width, columns - first);
     if (count < width) __builtin_memset(panel, 0, panel_bytes);
     const Matrix part{static_cast<const char*>(from.data) + first * from.column_step * size, from.row_step,
                       from.column_step};
-    if (in_pairs) {
-      (dtype == DType::int8
-           ? pack_pairs<std::int8_t>
-           : pack_pairs<std::uint8_t>)(width, part, depth, count, reinterpret_cast<std::int16_t*>(panel));
-    } else {
-      copy(size, part, {depth, count, panel, width});
-    }
+    copy(size, part, {depth, count, panel, width});
   }
 }
 

@@ -13,7 +13,7 @@ constexpr Tile tiles[] = {
 #if SAMPAN_VECTOR_BYTES == 64 || defined(__aarch64__)
     tile<Float32, 8, 2>(),
 #endif
-    tile<Float32, 8, 1>(),    tile<Float64, 6, wide>(),          tile<BFloat16, 6, wide>(), tile<Int8, 6, wide>(),
+    tile<Float32, 8, 1>(),    tile<Float64, 6, wide>(),          tile<BFloat16, 6, wide>(),
 };
 
 }  // namespace

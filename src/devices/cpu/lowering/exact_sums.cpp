@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "devices/cpu/lowering/fused.h"
-#include "devices/cpu/lowering/integer_ops.h"
 #include "ops/binary.h"
 #include "ops/constants.h"
 #include "ops/conv.h"
@@ -51,8 +50,10 @@ Effect effect_of(const ir::Binary& op, const ir::Node& node, size_t operand) {
   }
 }
 
-Effect effect_of_epilogue(const Fused& fused) {
-  return fused.activation ? effect_of(*fused.activation) : Effect::passes_on;
+/// Of an error ahead of these steps.
+Effect effect_of(std::span<const Fused::Step> steps) {
+  const auto found = std::ranges::find_if(steps, &Fused::Step::is_activation);
+  return found != steps.end() ? effect_of(found->activation()) : Effect::passes_on;
 }
 
 Effect effect_of(const ir::Node& node, size_t operand) {
@@ -61,15 +62,14 @@ Effect effect_of(const ir::Node& node, size_t operand) {
   if (const auto* unary = op.as<ir::Unary>()) return effect_of(*unary);
   if (const auto* binary = op.as<ir::Binary>()) return effect_of(*binary, node, operand);
   if (const auto* fused = op.as<Fused>()) {
-    if (operand < fused->head_operands(node.operands().size())) return Effect::hides;
-    return fused->residual == Fused::Residual::last ? Effect::passes_on : effect_of_epilogue(*fused);
+    if (fused->is_integer() || operand < fused->head_operands(node.operands().size())) return Effect::hides;
+    return effect_of(std::span(std::ranges::find_if(fused->steps, &Fused::Step::is_residual), fused->steps.end()));
   }
   // A norm's root and divisor follow a mean, and a quantized network expects its roundings to go either way.
   const auto* reduce = op.as<ir::Reduce>();
   if ((reduce != nullptr && reduce->reduction == ir::Reduction::mean) || op.as<ir::Conv>() != nullptr ||
       op.as<ir::ConvTranspose>() != nullptr || op.as<ir::MatMul>() != nullptr || op.as<ir::LayerNorm>() != nullptr ||
-      op.as<ir::Softmax>() != nullptr || op.as<ir::Quantize>() != nullptr || op.as<ir::ChooseGrid>() != nullptr ||
-      op.as<integer::Ended>() != nullptr)
+      op.as<ir::Softmax>() != nullptr || op.as<ir::Quantize>() != nullptr || op.as<ir::ChooseGrid>() != nullptr)
     return Effect::hides;
   return node.result_count() == 1 && is_float(node.result().dtype()) ? Effect::passes_on : Effect::magnifies;
 }
@@ -80,7 +80,7 @@ bool needs_exact_sums(const ir::Node& conv) {
   const Tensor weights = conv.operand(1).tensor();
   if (std::ranges::all_of(weights.values<float>(), [](float weight) { return weight == std::trunc(weight); }))
     return true;
-  if (const Effect own = effect_of_epilogue(Fused::of(conv)); own != Effect::passes_on) return own == Effect::magnifies;
+  if (const Effect own = effect_of(Fused::of(conv).steps); own != Effect::passes_on) return own == Effect::magnifies;
   std::vector reached{conv.result()};
   for (size_t next = 0; next < reached.size(); ++next) {
     for (const ir::Node* reader : reached[next].readers()) {

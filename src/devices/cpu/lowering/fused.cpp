@@ -1,54 +1,73 @@
 #include "devices/cpu/lowering/fused.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "base/elements.h"
-#include "ops/matmul.h"
 
 namespace sampan::cpu {
+namespace {
+
+double level_of(double x, const integer::Levels& levels) {
+  const auto steps = static_cast<float>(levels.divides ? x / levels.factor : x * levels.factor);
+  const double rounded = levels.rounds_away ? std::round(steps) : std::nearbyint(steps);
+  return std::fmin(std::fmax(rounded + levels.zero, levels.low), levels.high);
+}
+
+}  // namespace
 
 Fused Fused::of(const ir::Node& node) {
   const auto* fused = node.op().as<Fused>();
   return fused != nullptr ? *fused : Fused{node.op()};
 }
 
-int Fused::channel_axis() const { return head.as<ir::MatMul>() != nullptr ? -1 : 1; }
+bool Fused::has_residual() const { return std::ranges::any_of(steps, &Step::is_residual); }
 
-std::string Fused::steps() const {
-  return text(bias ? "+bias" : "", residual == Residual::before_activation ? "+residual" : "",
-              activation ? text("+", activation->name()) : "", scale ? "+affine" : "",
-              residual == Residual::last ? "+residual" : "");
+std::string Fused::suffix() const {
+  std::string all;
+  for (const Step& step : steps) {
+    all += text("+", step.is_bias()         ? "bias"
+                     : step.is_affine()     ? "affine"
+                     : step.is_activation() ? step.activation().name()
+                     : step.is_residual()   ? "residual"
+                                            : "round");
+  }
+  return bytes ? all + "+quantize" : all;
 }
 
 ir::Attributes Fused::attributes() const {
   ir::Attributes all = head.attributes();
-  all.emplace_back("epilogue", steps());
+  all.emplace_back("epilogue", suffix());
   return all;
 }
 
 ir::Type Fused::infer(ir::Types operands) const {
   const size_t count = head_operands(operands.size());
   ir::Type type = std::move(head.infer(operands.first(count))[0]);
-  require(count == operands.size() || std::ranges::equal(operands[count].shape, type.shape, std::not_fn(ir::differ)),
+  require(!has_residual() || std::ranges::equal(operands[count].shape, type.shape, std::not_fn(ir::differ)),
           "the result ", type.shape, " does not fit the residual ", operands[operands.size() - 1].shape);
-  return type;
+  return {bytes.value_or(type.dtype), std::move(type.shape)};
 }
 
 void Fused::reference(ir::Tensors operands, Tensor& out) const {
   std::vector<double> values = elements<double>(head.evaluate(operands.first(head_operands(operands.size())))[0]);
-  const Around around(out.shape(), normalize_axis(channel_axis(), out.rank()));
-  const auto by_channel = [&](const std::optional<Tensor>& tensor, double otherwise) {
-    return tensor ? elements<double>(*tensor) : std::vector<double>(around.length, otherwise);
-  };
-  const std::vector<double> biases = by_channel(bias, 0);
-  const std::vector<double> scales = by_channel(scale, 1);
-  const std::vector<double> shifts = by_channel(shift, 0);
-  const std::vector<double> added =
-      residual == Residual::none ? std::vector<double>() : elements<double>(operands.back());
-  for (size_t i = 0; i < values.size(); ++i) {
-    const size_t channel = i / around.inner % around.length;
-    double x = values[i] + biases[channel] + (residual == Residual::before_activation ? added[i] : 0);
-    x = (activation ? (*activation)(x) : x) * scales[channel] + shifts[channel];
-    values[i] = x + (residual == Residual::last ? added[i] : 0);
+  const std::vector<double> added = has_residual() ? elements<double>(operands.back()) : std::vector<double>();
+  for (const Step& step : steps) {
+    const Action& action = step.action;
+    const int64_t inner = step.is_affine() ? Around(out.shape(), normalize_axis(channel_axis(), out.rank())).inner : 1;
+    for (size_t i = 0; i < values.size(); ++i) {
+      double& x = values[i];
+      const size_t channel = step.is_affine() ? i / inner % step.shifts.size() : 0;
+      switch (action.kind) {
+        case Action::Kind::affine: x = x * (step.is_bias() ? 1 : step.gains[channel]) + step.shifts[channel]; break;
+        case Action::Kind::activation: x = step.activation()(x); break;
+        case Action::Kind::snap: x = (level_of(x, action.levels) - action.coding.zero) * action.scale; break;
+        case Action::Kind::add_floats:
+        case Action::Kind::add_bytes: x += (added[i] - action.coding.zero) * action.scale; break;
+      }
+    }
   }
+  if (bytes) std::ranges::transform(values, values.begin(), [&](double x) { return level_of(x, levels); });
   store(values, out);
 }
 

@@ -2,30 +2,57 @@
 
 #include <optional>
 
+#include "devices/cpu/kernels/integer/kernels.h"
+#include "ops/quantize.h"
 #include "ops/unary.h"
 
 namespace sampan::cpu {
 
-/// A convolution or product with the elementwise steps that its kernel applies before storing, in the order of the
-/// members. The tensors have an entry for each channel. A residual is the last operand, and has the result's shape.
+using integer::Action;
+
+inline Activation to_activation(const ir::Unary& op) {
+  return {op.function, static_cast<float>(op.a), static_cast<float>(op.b)};
+}
+
+/// An op with its epilogue: the elementwise steps that its kernel applies before storing. The head is a convolution, a
+/// product, an IntegerProduct, or a Dequantize on one stored grid. A residual is the last operand, and has the result's
+/// shape.
 struct Fused {
-  enum class Residual : std::uint8_t { none, before_activation, last };
+  /// An action that owns its arrays, which have an entry for each channel.
+  struct Step {
+    Action action;
+    std::vector<double> gains = {}, shifts = {};
+
+    /// A float kernel starts its sums at these shifts.
+    bool is_bias() const { return is_affine() && gains.empty(); }
+    bool is_affine() const { return action.kind == Action::Kind::affine; }
+    bool is_activation() const { return action.kind == Action::Kind::activation; }
+    bool is_residual() const {
+      return action.kind == Action::Kind::add_floats || action.kind == Action::Kind::add_bytes;
+    }
+    ir::Unary activation() const { return {action.activation.function, action.activation.a, action.activation.b}; }
+  };
 
   ir::Op head;
-  std::optional<Tensor> bias = std::nullopt;
-  Residual residual = Residual::none;
-  std::optional<ir::Unary> activation = std::nullopt;
-  std::optional<Tensor> scale = std::nullopt;  ///< with `shift`: both or neither
-  std::optional<Tensor> shift = std::nullopt;
+  std::vector<Step> steps = {};
+  std::optional<DType> bytes = std::nullopt;  ///< of the result, if it is quantized by `levels`
+  integer::Levels levels = {};
 
   /// The node's op if it is Fused, else that op with no steps.
   static Fused of(const ir::Node& node);
 
-  int channel_axis() const;
-  bool is_bare() const { return !bias && residual == Residual::none && !activation && !scale; }
-  size_t head_operands(size_t all) const { return residual == Residual::none ? all : all - 1; }
+  /// The head, or what the IntegerProduct that is the head computes, if that is a T.
+  template <class T>
+  const T* product() const {
+    const auto* op = head.as<ir::IntegerProduct>();
+    return (op != nullptr ? op->head : head).as<T>();
+  }
+  bool is_integer() const { return head.as<ir::IntegerProduct>() != nullptr || head.as<ir::Dequantize>() != nullptr; }
+  int channel_axis() const { return product<ir::MatMul>() != nullptr ? -1 : 1; }
+  bool has_residual() const;
+  size_t head_operands(size_t all) const { return has_residual() ? all - 1 : all; }
   /// Such as "+bias+relu".
-  std::string steps() const;
+  std::string suffix() const;
 
   std::string_view name() const { return head.name(); }
   ir::Attributes attributes() const;

@@ -1,12 +1,10 @@
 // The ops that lowering makes of a quantized graph.
 #pragma once
 
-#include <array>
-
 #include "devices/cpu/kernels/integer/kernels.h"
 #include "ops/pool.h"
 #include "ops/quantize.h"
-#include "ops/unary.h"
+#include "passes/precision/qdq.h"
 
 namespace sampan::cpu::integer {
 
@@ -19,40 +17,18 @@ inline Coding coding_at(DType dtype, const std::byte* zero_point) {
 /// What `op` computes with this scale and zero point.
 Levels levels_of(const ir::Quantize& op, float scale, Coding coding);
 
-/// An IntegerProduct, or a Dequantize on one stored grid, with the steps that its kernel applies before storing. A
-/// residual is the last operand, and has the result's shape.
-struct Ended {
-  /// A Action that owns its arrays, which have an entry for each channel.
-  struct Stage {
-    Action step;
-    std::vector<double> gains = {}, shifts = {};
-  };
+/// Whether the value comes from a T, which is Quantize or Dequantize, on one constant grid.
+template <class T>
+bool has_stored_grid(ir::Value value) {
+  const ir::Node& node = value.node();
+  return value.producer<T>() != nullptr && ir::has_one_byte_grid(node) && node.operand(1).is_constant() &&
+         node.operand(2).is_constant();
+}
 
-  ir::Op head;
-  std::vector<Stage> stages = {};
-  std::optional<DType> bytes = std::nullopt;  ///< of the result, if it is quantized by `levels`
-  Levels levels = {};
-
-  /// The node's op if it is Ended, else that op with no steps.
-  static Ended of(const ir::Node& node);
-
-  /// The Conv or MatMul inside the head, if it is a T.
-  template <class T>
-  const T* product() const {
-    const auto* op = head.as<ir::IntegerProduct>();
-    return op != nullptr ? op->head.as<T>() : nullptr;
-  }
-  int channel_axis() const { return product<ir::Conv>() != nullptr ? 1 : -1; }
-  bool has_residual() const;
-  /// Such as "+affine+relu+quantize".
-  std::string steps() const;
-
-  std::string_view name() const { return head.name(); }
-  ir::Attributes attributes() const;
-  ir::Type infer(ir::Types operands) const;
-  void reference(ir::Tensors operands, Tensor& out) const;
-  double extra_steps(ir::Types operands, const ir::Type& result) const { return head.extra_steps(operands, result); }
-};
+inline float stored_scale(const ir::Node& node) { return node.operand(1).tensor().values<float>()[0]; }
+inline Coding stored_coding(const ir::Node& node) {
+  return coding_at(node.operand(2).dtype(), node.operand(2).tensor().bytes());
+}
 
 /// Any function from bytes to bytes. The operand's bits are the index.
 struct LookUp {

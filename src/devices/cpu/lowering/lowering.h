@@ -8,8 +8,8 @@ namespace sampan::cpu {
 /// The rules that fuse attention, and then those that fuse ops into the epilogues of kernels.
 const ir::Rules& lowering_rules();
 
-/// Spells out views and turns convolutions into the kind that has kernels. Then applies, as far as they are allowed,
-/// `lowering_rules` and the passes of ports.h.
+/// Spells out views and turns convolutions and products into the kinds that have kernels. Then applies, as far as they
+/// are allowed, the rules for integers, `lowering_rules` and the passes of ports.h.
 void lower(ir::Graph& graph, const ir::RuleFilter& is_allowed);
 
 }  // namespace sampan::cpu

@@ -7,6 +7,7 @@
 #include "devices/cpu/lowering/exact_sums.h"
 #include "devices/cpu/operators/convolver.h"
 #include "devices/cpu/operators/layout.h"
+#include "devices/cpu/schedule/costs.h"
 
 namespace sampan::cpu {
 namespace {
@@ -62,10 +63,11 @@ class TransposedOperator {
       : op_(*Fused::of(node).head.as<ir::ConvTranspose>()),
         y_(op_.window.axes[0], node.operand(1).dim(2).number()),
         x_(op_.window.axes[1], node.operand(1).dim(3).number()) {
+    const bool is_exact = needs_exact_sums(node);
     for (const Phases::Set& down : y_.sets) {
       for (const Phases::Set& across : x_.sets) {
-        ConvSpec spec = sub_pixel_spec(node.operand(1).tensor(), steps_with_bias(node), down, across);
-        spec.needs_exact_sums = suits_winograd(spec) && needs_exact_sums(node);
+        ConvSpec spec = sub_pixel_spec(node.operand(1).tensor(), fused_with_bias(node), down, across);
+        spec.needs_exact_sums = is_exact;
         convolvers_.push_back(make_convolver(spec, target));
       }
     }
@@ -79,7 +81,7 @@ class TransposedOperator {
                  .images = out.shape[0],
                  .rows = out.shape[2],
                  .granule = y_.stride,
-                 .cycles = 0.3 * static_cast<double>(out.count())};
+                 .cycles = costs::per_scanned * static_cast<double>(out.count())};
     std::vector<ImageSteps> sources;
     for (const Phases::Set& down : y_.sets) {
       for (const Phases::Set& across : x_.sets) {
@@ -101,19 +103,20 @@ class TransposedOperator {
 
  private:
   /// The convolution whose output channels are (group, block of `down`, block of `across`, channel in the group).
-  ConvSpec sub_pixel_spec(const Tensor& weights, Fused steps, const Phases::Set& down,
+  ConvSpec sub_pixel_spec(const Tensor& weights, Fused fused, const Phases::Set& down,
                           const Phases::Set& across) const {
     const Shape& shape = weights.shape();
     const int64_t inputs = shape[0] / op_.groups;
     const int64_t outputs = shape[1];
     const int64_t columns = std::ssize(across.last_taps);
     const int64_t blocks = std::ssize(down.last_taps) * columns;
-    for (std::optional<Tensor>* numbers : {&steps.bias, &steps.scale, &steps.shift}) {
-      if (!*numbers) continue;
-      Tensor repeated(DType::float32, {op_.groups, blocks, outputs});
-      copy_strided(repeated.shape(), sizeof(float), (*numbers)->bytes(), {outputs, 0, 1}, repeated.bytes(),
-                   row_major_strides(repeated.shape()));
-      *numbers = repeated;
+    for (Fused::Step& step : fused.steps) {
+      for (std::vector<double>* numbers : {&step.gains, &step.shifts}) {
+        std::vector<double> repeated(numbers->size() * blocks);
+        for (size_t i = 0; i < repeated.size(); ++i)
+          repeated[i] = (*numbers)[i / (blocks * outputs) * outputs + i % outputs];
+        *numbers = std::move(repeated);
+      }
     }
     const bool is_blank = down.taps == 0 || across.taps == 0;
     Tensor taps(DType::float32,
@@ -121,7 +124,7 @@ class TransposedOperator {
     if (is_blank) {
       // Its window lies so far to the left that it reads nothing but padding.
       std::ranges::fill(taps.values<float>(), 0.0F);
-      return {{{{{}, {.pad_before = INT64_MAX / 4}}}, op_.groups}, taps, std::move(steps)};
+      return {{{{{}, {.pad_before = INT64_MAX / 4}}}, op_.groups}, taps, std::move(fused)};
     }
     Shape at(4);
     for (float& tap : taps.values<float>()) {
@@ -132,7 +135,7 @@ class TransposedOperator {
       tap = weights.values<float>()[(filter * shape[2] + y) * shape[3] + x];
       next_index(at, taps.shape());
     }
-    return {{{{down.window, across.window}}, op_.groups}, taps, std::move(steps)};
+    return {{{{down.window, across.window}}, op_.groups}, taps, std::move(fused)};
   }
 
   /// Moves each block of channels to its pixel, leaving out the padding.

@@ -10,7 +10,7 @@
 
 #include "base/os/memory.h"
 #include "devices/cpu/operators/convolver.h"
-#include "devices/cpu/operators/layout.h"
+#include "devices/cpu/schedule/costs.h"
 
 namespace sampan::cpu {
 namespace {
@@ -62,6 +62,7 @@ class WinogradConvolver final : public Convolver {
   WinogradConvolver(const ConvSpec& spec, const Kernels& kernels)
       : Convolver(spec, "winograd"),
         kernels_(kernels),
+        epilogue_(spec.fused),
         inputs_(weight_shape_[1]),
         outputs_(weight_shape_[0]),
         down_(pieces_along(weight_shape_, 0)),
@@ -77,38 +78,34 @@ class WinogradConvolver final : public Convolver {
     for (int64_t first = 0; first < outputs_; first += panels_.tile->columns) transform_panel(spec.weights, first);
   }
 
-  void bind(Binder& binder, const ConvViews& views) const override {
-    const View in = as_image(binder, views.in);
-    Bound bound{slide(in, 0), slide(in, 1), ImageSteps(in), ImageSteps(views.out), std::nullopt, views.out.shape[3]};
-    if (views.residual) bound.residual = ImageSteps(*views.residual);
+ private:
+  RowMap rows_of(const Slide& y) const override { return {size_, -y.pad, size_ * down_ + 2, size_}; }
+
+  Run plan(Binder&, Task& task, const ConvViews&, const ConvGeometry& widest) const override {
+    Bound bound;
     // A block should be large enough that reading the weights again costs less than its own points do.
     bound.block = std::clamp(round_up(pieces() * inputs_ * outputs_ / (2 * (inputs_ + outputs_)), block_unit),
                              block_unit, most_block_tiles);
-    const int64_t per_row = ceil_div(bound.width, size_ * bound.x.dilation);
+    const int64_t per_row = ceil_div(widest.width, size_ * widest.x.dilation);
     bound.block_width = std::min(even_share(per_row, bound.block), per_row);
     const int64_t input_tiles =
         pieces() == 1 ? bound.block : (bound.block / bound.block_width + down_ - 1) * (bound.block_width + across_ - 1);
     bound.in_step = point_step(input_tiles * inputs_);
     bound.out_step = point_step(bound.block * outputs_);
 
-    Task task = image_task(binder, in, {size_, -bound.y.pad, size_ * down_ + 2, size_}, views);
-    if (bound.y.dilation > 1) task.reads[0].rows = task.writes[0].rows = std::nullopt;  // a ring has no lattices
-    task.alignment = size_ * bound.y.dilation;
+    if (widest.y.dilation > 1) task.reads[0].rows = task.writes[0].rows = std::nullopt;  // a ring has no lattices
+    task.alignment = size_ * widest.y.dilation;
     task.granule = task.alignment * granule_for(bound.block, per_row);
     task.weight_bytes = points() * point_bytes_;
-    task.cycles *= size_ == 4 ? 0.35 : 0.55;
+    task.cycles *= size_ == 4 ? costs::of_large_winograd : costs::of_small_winograd;
     task.slices = ceil_div(outputs_, slice_channels_);
+    task.channels = outputs_;
+    task.slice_channels = slice_channels_;
     task.scratch_bytes = (points() * (bound.in_step + bound.out_step) + size_ * depth()) * int64_t{sizeof(float)};
-    task.run = [this, bound](const Part& part) { run(part, bound); };
-    binder.add(std::move(task));
+    return [this, bound](const Part& part, const ConvGeometry& at) { run(part, at, bound); };
   }
 
- private:
   struct Bound {
-    Slide y, x;
-    ImageSteps in, out;
-    std::optional<ImageSteps> residual;
-    int64_t width;
     int64_t block = 0;                  ///< the most output tiles that are transformed together
     int64_t block_width = 0;            ///< of a block that is a rectangle
     int64_t in_step = 0, out_step = 0;  ///< between points
@@ -165,9 +162,9 @@ class WinogradConvolver final : public Convolver {
     }
   }
 
-  void run(const Part& part, const Bound& bound) const {
-    const int64_t down = bound.y.dilation;
-    const int64_t across = bound.x.dilation;
+  void run(const Part& part, const ConvGeometry& at, const Bound& bound) const {
+    const int64_t down = at.y.dilation;
+    const int64_t across = at.x.dilation;
     const auto thinned = [&](const Image& image, int64_t y, int64_t x) {
       return Image{image.data + y * image.row_step + x * image.pixel_step, image.row_step * down,
                    image.pixel_step * across, image.ring};
@@ -180,16 +177,16 @@ class WinogradConvolver final : public Convolver {
     };
     for (int64_t y = 0; y < down; ++y) {
       const Range rows{-floor_div(y - part.rows.begin, down), -floor_div(y - part.rows.end, down)};
-      const auto [top, vertical] = input_of(bound.y, y);
-      for (int64_t x = 0; x < std::min(across, bound.width) && !rows.empty(); ++x) {
-        const auto [left, horizontal] = input_of(bound.x, x);
-        const Lattice lattice{thinned(bound.in.at(part.reads[0]), top, left),
-                              thinned(bound.out.at(part.writes[0]), y, x),
-                              bound.residual ? thinned(bound.residual->at(part.reads[1]), y, x) : Image{},
+      const auto [top, vertical] = input_of(at.y, y);
+      for (int64_t x = 0; x < std::min(across, at.width) && !rows.empty(); ++x) {
+        const auto [left, horizontal] = input_of(at.x, x);
+        const Lattice lattice{thinned(at.in.at(part.reads[0]), top, left),
+                              thinned(at.out.at(part.writes[0]), y, x),
+                              thinned(at.residual_at(part), y, x),
                               vertical,
                               horizontal,
                               rows,
-                              ceil_div(bound.width - x, across),
+                              ceil_div(at.width - x, across),
                               channels_in(part.slices, slice_channels_, outputs_),
                               reinterpret_cast<float*>(part.scratch)};
         pieces() == 1 ? run_in_order(lattice, bound) : run_in_rectangles(lattice, bound);
@@ -263,8 +260,7 @@ class WinogradConvolver final : public Convolver {
       kernels_.winograd_output(
           {size_, from_left(lattice.out), lattice.rows.begin, lattice.rows.end, lattice.width - left, outputs_,
            columns.size(), out_tiles.begin, out_tiles.size(), out_points, bound.out_step},
-          slice.begin, slice.end, *epilogue_.get(), bound.residual ? from_left(lattice.residual) : Image{},
-          unsound.data());
+          slice.begin, slice.end, *epilogue_.get(), from_left(lattice.residual), unsound.data());
       for (int64_t tile = out_tiles.begin; tile < out_tiles.end; ++tile) {
         if (const unsigned pixels = unsound[tile - out_tiles.begin]; pixels != 0)
           redo_tile(lattice, tile / columns.size() * size_, left + tile % columns.size() * size_, pixels, slice,
@@ -317,6 +313,7 @@ class WinogradConvolver final : public Convolver {
   }
 
   const Kernels& kernels_;
+  StoredEpilogue epilogue_;
   int64_t inputs_, outputs_;
   int64_t down_, across_;  ///< how many pieces the kernel has
   int64_t size_;           ///< of an output tile

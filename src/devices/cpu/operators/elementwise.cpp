@@ -3,6 +3,7 @@
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/operators/sweep.h"
 #include "devices/cpu/operators/weights.h"
+#include "devices/cpu/schedule/costs.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
 
@@ -18,7 +19,7 @@ void bind_unary(Binder& binder) {
   const View given = binder.operand(0);
   const View out = binder.result(given.order());
   const View in = in_step_with(binder, given, out);
-  add_sweep(binder, op.name(), std::span(&in, 1), out, 1,
+  add_sweep(binder, op.name(), std::span(&in, 1), out, costs::per_computed,
             [unary = binder.kernels().unary, activation = to_activation(op)](const Matrix* x, Plane y) {
               unary(activation, {y.rows, y.columns, static_cast<const float*>(x->data), x->row_step,
                                  static_cast<float*>(y.data), y.row_step});
@@ -46,7 +47,7 @@ void bind_binary(Binder& binder) {
     own.insert(own.begin(), shape.size() - own.size(), 1);
     in[i] = copied(binder, given[i].broadcast_to(own), out.order()).broadcast_to(shape);
   }
-  add_sweep(binder, op.name(), in, out, 0.4,
+  add_sweep(binder, op.name(), in, out, costs::per_streamed,
             [binary = binder.kernels().binary, function = op.function, dtype = out.dtype](const Matrix* x, Plane y) {
               binary(function, dtype, x[0], x[1], y);
             });

@@ -3,6 +3,7 @@
 
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
+#include "devices/cpu/schedule/costs.h"
 #include "ops/gather.h"
 #include "ops/scatter.h"
 
@@ -29,7 +30,8 @@ void add_gather(Binder& binder, Range picked, bool shares_indices, ir::Gather ru
        .writes = {Binder::whole(out)},
        .images = batches,
        .rows = picks,
-       .cycles = static_cast<double>(out.count()) * (0.5 + 10 / static_cast<double>(block)),
+       .cycles = static_cast<double>(out.count()) *
+                 (costs::per_copied + costs::per_converted_scalar / static_cast<double>(block)),
        .run = [&node = binder.node(), rule, picks, shares_indices, bytes = block * x.element_size(),
                is_wide = indices.dtype == DType::int64,
                lengths = Shape(x.shape.begin() + picked.begin, x.shape.begin() + picked.end)](const Part& part) {

@@ -1,12 +1,13 @@
 #include "devices/cpu/operators/layout.h"
 
 #include "devices/cpu/operators/sweep.h"
+#include "devices/cpu/schedule/costs.h"
 #include "ops/transpose.h"
 
 namespace sampan::cpu {
 
 void add_copy(Binder& binder, const View& from, const View& to) {
-  add_sweep(binder, "copy", std::span(&from, 1), to, 0.5,
+  add_sweep(binder, "copy", std::span(&from, 1), to, costs::per_copied,
             [copy = binder.kernels().copy, size = to.element_size()](const Matrix* in, Plane out) {
               copy(size, in[0], out);
             });
@@ -47,7 +48,7 @@ View in_step_with(Binder& binder, const View& view, const View& out) {
 
 void add_conversion(Binder& binder, const View& from, const View& to) {
   const View source = in_step_with(binder, from, to);
-  add_sweep(binder, "convert", std::span(&source, 1), to, 0.4,
+  add_sweep(binder, "convert", std::span(&source, 1), to, costs::per_streamed,
             [convert = binder.kernels().convert, a = from.dtype, b = to.dtype](const Matrix* in, Plane out) {
               convert(a, b, in[0], out);
             });

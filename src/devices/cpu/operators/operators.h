@@ -50,9 +50,7 @@ std::vector<OperatorKind> conv_transposed_operators();
 std::vector<OperatorKind> elementwise_operators();
 std::vector<OperatorKind> plain_elementwise_operators();  // after the vector kernels
 std::vector<OperatorKind> gathering_operators();
-std::vector<OperatorKind> integer_conv_operators();  // these three are in ../integer/
 std::vector<OperatorKind> integer_elementwise_operators();
-std::vector<OperatorKind> integer_matmul_operators();
 std::vector<OperatorKind> matmul_operators();
 std::vector<OperatorKind> movement_operators();
 std::vector<OperatorKind> padding_operators();

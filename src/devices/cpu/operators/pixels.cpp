@@ -1,6 +1,7 @@
 // Bytes to floats in one pass. It works row by row, so the first convolution reads the floats while they are in cache.
 #include "devices/cpu/lowering/ports.h"
 #include "devices/cpu/operators/operators.h"
+#include "devices/cpu/schedule/costs.h"
 
 namespace sampan::cpu {
 namespace {
@@ -25,7 +26,7 @@ void bind_pixels(Binder& binder) {
               .images = out.shape[0],
               .rows = out.shape[2],
               .granule = granule_for(least_band_elements, out.shape[1] * out.shape[3]),
-              .cycles = static_cast<double>(out.count()),
+              .cycles = costs::per_computed * static_cast<double>(out.count()),
               .run = [look_up = by_channels.at(in.shape[1] - 1), from = ImageSteps(in), to = ImageSteps(out),
                       channel_step = in.strides[1], width = in.shape[3],
                       table = binder.node().op().as<Pixels>()->table.values<float>().data()](const Part& part) {

@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/operators/sweep.h"
+#include "devices/cpu/schedule/costs.h"
 #include "ops/binary.h"
 #include "ops/cast.h"
 #include "ops/select.h"
@@ -41,7 +42,7 @@ void add_chunked(Binder& binder, Function function) {
   const DType from = node.operand(0).dtype();
   const DType to = node.result().dtype();
   with_number_type(from, [&]<class Number>(Number) {
-    add_broadcast_sweep(binder, 10, [&node, from, to, function](const Matrix* in, Plane out) {
+    add_broadcast_sweep(binder, costs::per_converted_scalar, [&node, from, to, function](const Matrix* in, Plane out) {
       std::array<std::array<Number, chunk_length>, 2> chunks;
       for (int64_t row = 0; row < out.rows; ++row) {
         for (int64_t column = 0; column < out.columns; column += chunk_length) {
@@ -86,7 +87,7 @@ void select_elements(const Matrix* in, Plane out) {
 
 void bind_select(Binder& binder) {
   const size_t size = size_of(binder.result_type().dtype);
-  add_broadcast_sweep(binder, 3,
+  add_broadcast_sweep(binder, costs::per_scalar,
                       size == 1   ? select_elements<1>
                       : size == 2 ? select_elements<2>
                       : size == 4 ? select_elements<4>

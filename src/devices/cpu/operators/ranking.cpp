@@ -4,6 +4,7 @@
 
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
+#include "devices/cpu/schedule/costs.h"
 #include "ops/arg_extreme.h"
 #include "ops/search.h"
 
@@ -96,7 +97,8 @@ void add_ranking(Binder& binder, int axis, ir::Reduction extreme, bool nan_wins)
               .writes = {Binder::whole(out)},
               .rows = in.count() / length,
               .scratch_bytes = ranker.scratch_bytes(),
-              .cycles = static_cast<double>(in.count() + 50 * out.count()),
+              .cycles = costs::per_computed * static_cast<double>(in.count()) +
+                        costs::per_run * static_cast<double>(out.count()),
               .run = [ranker, length, count](const Part& part) {
                 for (int64_t row = part.rows.begin; row < part.rows.end; ++row) {
                   ranker.rank(part.reads[0].as() + row * length, part.writes[0].as<int64_t>() + row * count,

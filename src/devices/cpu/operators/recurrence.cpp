@@ -7,12 +7,16 @@
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/operators/weights.h"
+#include "devices/cpu/schedule/costs.h"
 
 namespace sampan::cpu {
 namespace {
 
 using ir::Cell;
 using ir::UnaryFunction;
+
+/// Bounds the time of binding, which comes before any check of memory.
+constexpr int64_t most_recurrence_tasks = 4096;
 
 bool has_cell_kernel(const ir::Node& node) {
   if (!is_float32<ir::Recurrence>(node) || !node.operand(1).is_constant() || node.operand(1).dim(2) == 0) return false;
@@ -26,22 +30,18 @@ bool has_cell_kernel(const ir::Node& node) {
 /// The arrays of a task are the node's operands without the weights, and its results; all are dense.
 class Layer {
  public:
-  Layer(const ir::Node& node, const Kernels& kernels)
-      : op_(*node.op().as<ir::Recurrence>()), kernels_(kernels), units_(node.operand(1).dim(2).number()) {
+  Layer(const ir::Node& node, const Target& target)
+      : op_(*node.op().as<ir::Recurrence>()), kernels_(target.kernels), units_(node.operand(1).dim(2).number()) {
     const Tensor weights = node.operand(1).tensor();
     for (int64_t d = 0; d < op_.directions(); ++d) {
       const Matrix turned{weights.values<float>().data() + d * width() * units_, 1, units_};
-      weights_.emplace_back(kernels, turned, DType::float32, units_, width());
+      weights_.emplace_back(kernels_, turned, DType::float32, units_, width(),
+                            dynamic_tile(target.dynamic_tiles, units_, width()));
     }
-    hand_over(node.operand(1), [packed = weights_, shape = weights.shape()] {
-      Tensor all(DType::float32, shape);
-      std::byte* next = all.bytes();
-      for (const PackedMatrix& matrix : packed) {
-        const Tensor plain = transposed(matrix.unpack(), {1, 0});
-        next = std::copy_n(plain.bytes(), plain.byte_size(), next);
-      }
-      return all;
-    });
+    name_ = text(weights_[0].prefix(), op_.name());
+    if (weights_[0].is_rounded()) return;
+    hand_over(node.operand(1),
+              [packed = weights_, shape = weights.shape()] { return unpacked_columns(packed, DType::float32, shape); });
   }
 
   void bind(Binder& binder) const {
@@ -49,51 +49,63 @@ class Layer {
     const View input = binder.operand(0);
     const int64_t steps = input.shape[0];
     const int64_t batch = input.shape[1];
-    const double flops = 2 * static_cast<double>(input.count()) * static_cast<double>(units_);
-    Task task{.kernel = op_.name(),
+    Task task{.kernel = name_,
               .rows = batch,
               .slices = op_.directions(),
               .granule = weights_[0].panels().tile->rows,
               .prefers_slices = op_.directions() > 1,
-              .scratch_bytes = batch * width() * int64_t{sizeof(float)},
-              .weight_bytes = weights_[0].bytes() * op_.directions(),
-              .flops = flops,
-              .cycles = flops / (2 * kernels_.lanes) + static_cast<double>(input.count())};
+              .scratch_bytes = weights_[0].scratch_bytes(batch) + batch * width() * int64_t{sizeof(float)},
+              .weight_bytes = weights_[0].bytes() * op_.directions()};
     for (size_t i = 0; i < node.operands().size(); ++i) {
       if (i != 1) task.reads.push_back(Binder::whole(dense(binder, binder.operand(i))));
     }
     for (size_t i = 0; i < node.result_count(); ++i)
       task.writes.push_back(Binder::whole(binder.dense_result(row_major(3), i)));
-    task.run = [this, &node, steps, batch](const Part& part) {
-      const Tensor given = Tensor::borrow(node.operand(3).dtype(), {batch}, part.reads[2].data);
-      const Shape lengths = ir::blaming(node, [&] { return ir::sequence_lengths(given, steps); });
-      for (int64_t d = part.slices.begin; d < part.slices.end; ++d) run(part, d, steps, lengths);
-    };
-    binder.add(std::move(task));
+    const int64_t gates = input.count() / steps;
+    const double flops = 2 * static_cast<double>(gates) * static_cast<double>(units_);
+    const double cycles = costs::of_float_sums(flops / weights_[0].panels().tile->speed, gates, kernels_.lanes) +
+                          costs::per_computed * static_cast<double>(gates) +
+                          costs::per_weight_byte * static_cast<double>(task.weight_bytes);
+    // No strip can cut a sequence short, so a long one takes several tasks, between which a run can stop.
+    const int64_t each =
+        std::max(static_cast<int64_t>(costs::most_per_strip / cycles) + 1, ceil_div(steps, most_recurrence_tasks));
+    for (int64_t first = 0; first < steps; first += each) {
+      const Range own{first, std::min(first + each, steps)};
+      task.flops = flops * static_cast<double>(own.size());
+      task.cycles = cycles * static_cast<double>(own.size());
+      task.run = [this, &node, own, steps, batch](const Part& part) {
+        const Tensor given = Tensor::borrow(node.operand(3).dtype(), {batch}, part.reads[2].data);
+        const Shape lengths = ir::blaming(node, [&] { return ir::sequence_lengths(given, steps); });
+        for (int64_t d = part.slices.begin; d < part.slices.end; ++d) run(part, d, own, steps, lengths);
+      };
+      binder.add(task);
+    }
   }
 
  private:
   int64_t width() const { return op_.gates() * units_; }
 
-  void run(const Part& part, int64_t d, int64_t steps, const Shape& lengths) const {
+  /// Takes the `own` ones among all the steps. The states wait in the results between them.
+  void run(const Part& part, int64_t d, Range own, int64_t steps, const Shape& lengths) const {
     static constexpr Epilogue plain;
     const int64_t batch = std::ssize(lengths);
     const int64_t rows = part.rows.size();
     const int64_t first_state = (d * batch + part.rows.begin) * units_;
     const auto start_state = [&](size_t from, size_t to) {
-      std::copy_n(part.reads[from].as() + first_state, rows * units_, part.writes[to].as() + first_state);
+      if (own.begin == 0)
+        std::copy_n(part.reads[from].as() + first_state, rows * units_, part.writes[to].as() + first_state);
       return part.writes[to].as() + first_state;
     };
     float* hidden = start_state(1, 1);
     float* cells = op_.cell == Cell::lstm ? start_state(3, 2) : nullptr;
     const float* bias = op_.cell == Cell::gru ? part.reads[3].as() + d * units_ : nullptr;
-    auto* products = reinterpret_cast<float*>(part.scratch);
+    auto* products = reinterpret_cast<float*>(part.scratch + weights_[d].scratch_bytes(batch));
     const Gemm gemm{
         .rows = rows, .depth = units_, .a = hidden, .a_step = units_, .c = {products, width()}, .epilogue = &plain};
     const int64_t longest = std::ranges::max(std::span(lengths).subspan(part.rows.begin, rows));
-    for (int64_t i = 0; i < steps; ++i) {
+    for (int64_t i = own.begin; i < own.end; ++i) {
       const int64_t t = op_.runs_backward(d) ? steps - 1 - i : i;
-      if (t < longest) weights_[d].multiply(gemm, {0, weights_[d].panel_count()});
+      if (t < longest) weights_[d].multiply(gemm, {0, weights_[d].panel_count()}, part.scratch);
       for (int64_t r = 0; r < rows; ++r) {
         const int64_t index = (t * batch + part.rows.begin + r) * op_.directions() + d;
         float* out = part.writes[0].as() + index * units_;
@@ -122,11 +134,12 @@ class Layer {
   ir::Recurrence op_;
   const Kernels& kernels_;
   int64_t units_;
+  std::string name_;
   std::vector<PackedMatrix> weights_;  ///< for each direction
 };
 
 Operator make_layer(const ir::Node& node, const Target& target) {
-  return [layer = std::make_shared<const Layer>(node, target.kernels)](Binder& binder) { layer->bind(binder); };
+  return [layer = std::make_shared<const Layer>(node, target)](Binder& binder) { layer->bind(binder); };
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "base/elements.h"
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
+#include "devices/cpu/schedule/costs.h"
 #include "ops/layer_norm.h"
 #include "ops/reduce.h"
 #include "ops/softmax.h"
@@ -41,7 +42,7 @@ void bind_softmax(Binder& binder) {
   const View in = dense(binder, given, order);
   const View out = binder.is_disposable(in, 0) ? in : binder.dense_result(order);
   binder.alias(out);
-  binder.add(row_task("softmax", in, out, in.shape[axis], 1.5,
+  binder.add(row_task("softmax", in, out, in.shape[axis], costs::per_softmax,
                       [softmax = binder.kernels().softmax](const Rows& rows, const Part&) { softmax(rows); }));
 }
 
@@ -50,7 +51,7 @@ void bind_layer_norm(Binder& binder) {
   const View in = dense(binder, binder.operand(0));
   const View gain = dense(binder, binder.operand(1));
   const View bias = dense(binder, binder.operand(2));
-  Task task = row_task("layer_norm", in, binder.dense_result(row_major(in.rank())), gain.count(), 1,
+  Task task = row_task("layer_norm", in, binder.dense_result(row_major(in.rank())), gain.count(), costs::per_computed,
                        [=, layer_norm = binder.kernels().layer_norm](const Rows& rows, const Part& part) {
                          layer_norm(rows, part.reads[1].as(), part.reads[2].as(), epsilon);
                        });
@@ -66,7 +67,7 @@ View reduce_image_rows(Binder& binder, const ir::Reduce& op, const View& in) {
               .writes = {binder.by_image(out)},
               .images = in.shape[0],
               .rows = in.shape[2],
-              .cycles = static_cast<double>(in.count()) * 0.15,
+              .cycles = static_cast<double>(in.count()) * costs::per_reduced,
               .run = [reduce = binder.kernels().reduce_across_rows, reduction = op.reduction, from = ImageSteps(in),
                       width = in.shape[3], channels = in.shape[1]](const Part& part) {
                 for (int64_t y = part.rows.begin; y < part.rows.end; ++y) {
@@ -106,7 +107,7 @@ void bind_reduce(Binder& binder) {
   const int64_t inner = dense_strides(in.shape, order)[run_of_reduced().back()];
   const Kernels& kernels = binder.kernels();
   if (inner == 1) {
-    return binder.add(row_task(op.name(), in, out, length, 0.15,
+    return binder.add(row_task(op.name(), in, out, length, costs::per_reduced,
                                [&kernels, factor, reduction = op.reduction](const Rows& rows, const Part&) {
                                  kernels.reduce_along_rows(reduction, rows, factor);
                                }));
@@ -116,7 +117,7 @@ void bind_reduce(Binder& binder) {
               .writes = {Binder::whole(out)},
               .rows = out.count() / inner,
               .slices = ceil_div(inner, slice_columns),
-              .cycles = static_cast<double>(in.count()) * 0.15,
+              .cycles = static_cast<double>(in.count()) * costs::per_reduced,
               .run = [&kernels, factor, reduction = op.reduction, length, inner](const Part& part) {
                 const int64_t first = part.slices.begin * slice_columns;
                 const int64_t columns = std::min(part.slices.end * slice_columns, inner) - first;
@@ -144,7 +145,7 @@ void bind_integer_reduction(Binder& binder) {
               .reads = {Binder::whole(in)},
               .writes = {Binder::whole(out)},
               .rows = out.count(),
-              .cycles = static_cast<double>(in.count()) * 5,
+              .cycles = static_cast<double>(in.count()) * costs::per_scalar,
               .run = [&op, dtype = in.dtype, length = in.count() / out.count()](const Part& part) {
                 std::array<int64_t, 128> chunk{};
                 for (int64_t row = part.rows.begin; row < part.rows.end; ++row) {

@@ -3,6 +3,7 @@
 
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
+#include "devices/cpu/schedule/costs.h"
 #include "ops/pool.h"
 #include "ops/resize.h"
 
@@ -60,7 +61,7 @@ void bind_pool(Binder& binder) {
   const double shrink = static_cast<double>(binder.operand_type(0).count().number()) /
                         static_cast<double>(binder.result_type().count().number());
   add_resampling(binder, op.pooling == ir::Pooling::max ? binder.kernels().max_pool : binder.kernels().average_pool,
-                 1 + shrink / 2, spans, map);
+                 costs::per_computed + costs::per_copied * shrink, spans, map);
 }
 
 /// The rows that an enlargement by a whole factor reads.
@@ -89,7 +90,8 @@ void bind_resize(Binder& binder) {
       all.push_back({below, above, weight});
     return all;
   };
-  add_resampling(binder, binder.kernels().resize, op.interpolation == ir::Interpolation::linear ? 1 : 0.3, blends,
+  add_resampling(binder, binder.kernels().resize,
+                 op.interpolation == ir::Interpolation::linear ? costs::per_computed : costs::per_scanned, blends,
                  enlargement_map);
 }
 

@@ -3,6 +3,7 @@
 
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
+#include "devices/cpu/schedule/costs.h"
 #include "ops/grid_sample.h"
 #include "ops/roi.h"
 
@@ -68,7 +69,8 @@ void bind_grid_sample(Binder& binder) {
             .images = shape[0],
             .rows = shape[2],
             .granule = granule_for(least_band_elements, shape[1] * shape[3]),
-            .cycles = static_cast<double>(sampler.out.count()) * (0.5 + 50 / static_cast<double>(shape[1]))};
+            .cycles = static_cast<double>(sampler.out.count()) *
+                      (costs::per_copied + costs::per_run / static_cast<double>(shape[1]))};
   if (node.operands().size() > 2) task.reads.push_back(by_item(sampler.gains.emplace(binder.operand(2))));
   task.run = std::move(sampler);
   binder.add(std::move(task));
@@ -128,7 +130,7 @@ void bind_roi_align(Binder& binder) {
                         Binder::whole(dense(binder, binder.operand(2)))},
               .writes = {Binder::whole(out)},
               .rows = out.shape[0],
-              .cycles = 2 * static_cast<double>(out.count()),
+              .cycles = 2 * costs::per_computed * static_cast<double>(out.count()),
               .run = RegionSampler{binder.node(), binder.kernels().mix, in, out}});
 }
 

@@ -8,6 +8,7 @@
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/operators/weights.h"
+#include "devices/cpu/schedule/costs.h"
 #include "ops/matmul.h"
 
 namespace sampan::cpu {
@@ -26,8 +27,8 @@ class PeakOperator {
     packed_.emplace(kernels_, Matrix{weights.bytes(), steps[0], steps[1]}, DType::float32, shape[0], shape[1],
                     dynamic_tile(target.dynamic_tiles, shape[0], shape[1]));
     classes_ = shape[1];
-    epilogue_.emplace(*op_.product, product.alpha);
-    name_ = text(packed_->prefix(), "matmul", op_.product->steps(), "+", name_);
+    epilogue_.emplace(*op_.product);
+    name_ = text(packed_->prefix(), "matmul", op_.product->suffix(), "+", name_);
     if (packed_->is_rounded()) return;
     hand_over(node.operand(1), [packed = *packed_, order] { return transposed(packed.unpack(), order); });
   }
@@ -52,7 +53,8 @@ class PeakOperator {
              group_rows * int64_t{sizeof(Peak)} + staging_bytes() + scratch_floats * int64_t{sizeof(float)},
          .weight_bytes = packed_ ? packed_->bytes() : 0,
          .flops = flops,
-         .cycles = flops / (3.5 * kernels_.lanes) + static_cast<double>(rows) * (static_cast<double>(classes) + 40),
+         .cycles = costs::of_float_sums(flops, 0, kernels_.lanes) +
+                   static_cast<double>(rows) * (costs::per_computed * static_cast<double>(classes) + costs::per_run),
          .run = [this, length, classes](const Part& part) {
            for (int64_t first = part.rows.begin; first < part.rows.end; first += group_rows)
              find_peaks(part, {first, std::min(first + group_rows, part.rows.end)}, length, classes);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/elements.h"
 #include "base/os/machine.h"
 #include "base/os/memory.h"
 #include "ops/matmul.h"
@@ -11,19 +12,19 @@ namespace sampan::cpu {
 namespace {
 
 int64_t element_bytes(const Tile& tile) {
-  return tile.operands == DType::int8 || tile.has_pairs ? 4 : static_cast<int64_t>(size_of(tile.operands));
+  return tile.stage != nullptr || tile.has_pairs ? 4 : static_cast<int64_t>(size_of(tile.operands));
 }
 
 int64_t steps_in(const Tile& tile, int64_t depth) {
   if (tile.stage != nullptr) return 2 * ceil_div(depth, 8) + Tile::grid_elements;
-  return tile.operands == DType::int8 || tile.has_pairs ? ceil_div(depth, 2) : depth;
+  return tile.has_pairs ? ceil_div(depth, 2) : depth;
 }
 
 }  // namespace
 
 const Tile& choose_tile(const Kernels& kernels, DType operands, int64_t columns) {
   const auto cost = [&](const Tile& tile) {
-    if (tile.operands != (ir::is_byte_integer(operands) ? DType::int8 : operands)) return HUGE_VAL;
+    if (tile.operands != operands) return HUGE_VAL;
     // A tile of one vector loads more than it multiplies, and a last panel of less than one takes the slow epilogue.
     const double load_penalty = tile.columns == tile.lanes ? 1.3 : 1;
     const int64_t rest = columns % tile.columns;
@@ -118,6 +119,16 @@ Tensor PackedMatrix::unpack() const {
   return matrix;
 }
 
+Tensor unpacked_columns(std::span<const PackedMatrix> matrices, DType dtype, const Shape& shape) {
+  Tensor all(dtype, shape);
+  std::byte* next = all.bytes();
+  for (const PackedMatrix& matrix : matrices) {
+    const Tensor columns = transposed(matrix.unpack(), {1, 0});
+    next = std::copy_n(columns.bytes(), columns.byte_size(), next);
+  }
+  return all;
+}
+
 void hand_over(ir::Value constant, std::function<Tensor()> unpack) {
   constexpr int64_t large_count = 1 << 19;
   if (constant.readers().size() != 1) return;
@@ -126,22 +137,29 @@ void hand_over(ir::Value constant, std::function<Tensor()> unpack) {
   if (constant.type().count().number() >= large_count) release_free_memory();
 }
 
-StoredEpilogue::StoredEpilogue(const Fused& steps, double alpha) {
-  epilogue_.alpha = alpha;
-  epilogue_.bias = keep_padded(steps.bias);
-  epilogue_.residual_is_last = steps.residual == Fused::Residual::last;
-  epilogue_.has_activation = steps.activation.has_value();
-  if (steps.activation) epilogue_.activation = to_activation(*steps.activation);
-  epilogue_.scale = reinterpret_cast<const float*>(keep_padded(steps.scale));
-  epilogue_.shift = reinterpret_cast<const float*>(keep_padded(steps.shift));
+Tensor padded_array(std::vector<double> numbers, DType dtype) {
+  numbers.resize(numbers.size() + Epilogue::column_padding);
+  return make_tensor(dtype, {std::ssize(numbers)}, numbers);
 }
 
-const std::byte* StoredEpilogue::keep_padded(const std::optional<Tensor>& numbers) {
-  if (!numbers) return nullptr;
-  Tensor& padded = arrays_.emplace_back(numbers->dtype(), Shape{numbers->size() + Epilogue::column_padding});
-  std::fill(std::copy_n(numbers->bytes(), numbers->byte_size(), padded.bytes()), padded.bytes() + padded.byte_size(),
-            std::byte{0});
-  return padded.bytes();
+StoredEpilogue::StoredEpilogue(const Fused& fused, DType dtype) : is_bare_(fused.steps.empty()) {
+  const auto kept = [&](const std::vector<double>& numbers) -> const void* {
+    return arrays_.emplace_back(padded_array(numbers, dtype)).bytes();
+  };
+  if (const auto* product = fused.product<ir::MatMul>()) epilogue_.alpha = product->alpha;
+  for (const Fused::Step& step : fused.steps) {
+    if (step.is_bias()) {
+      epilogue_.bias = kept(step.shifts);
+    } else if (step.is_affine()) {
+      epilogue_.scale = static_cast<const float*>(kept(step.gains));
+      epilogue_.shift = static_cast<const float*>(kept(step.shifts));
+    } else if (step.is_activation()) {
+      epilogue_.has_activation = true;
+      epilogue_.activation = step.action.activation;
+    } else {
+      epilogue_.residual_is_last = epilogue_.has_activation || epilogue_.scale != nullptr;
+    }
+  }
 }
 
 }  // namespace sampan::cpu

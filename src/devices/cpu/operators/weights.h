@@ -8,10 +8,6 @@
 
 namespace sampan::cpu {
 
-inline Activation to_activation(const ir::Unary& op) {
-  return {op.function, static_cast<float>(op.a), static_cast<float>(op.b)};
-}
-
 /// The tile that wastes least on a product with this many columns.
 const Tile& choose_tile(const Kernels& kernels, DType operands, int64_t columns);
 
@@ -25,7 +21,7 @@ struct Panels {
   void describe(Gemm& gemm, const std::byte* data) const;
 
   const Tile* tile;
-  int64_t steps;  ///< the tile's steps along the depth; 8-bit operands and pairs take several rows in each
+  int64_t steps;  ///< the tile's steps along the depth; rounded operands and pairs take several rows in each
   int64_t bytes;  ///< of one panel
   int64_t block;  ///< how many panels stay in cache together
 };
@@ -49,7 +45,7 @@ class PackedMatrix {
   bool is_rounded() const { return panels_.tile->stage != nullptr; }
   /// What a kernel's name starts with.
   std::string_view prefix() const { return is_rounded() ? "int8-dynamic " : ""; }
-  /// The matrix again, as [depth, columns]. Not for 8-bit operands.
+  /// The matrix again, as [depth, columns], unless it is rounded.
   Tensor unpack() const;
 
  private:
@@ -61,6 +57,9 @@ class PackedMatrix {
   int64_t columns_;
   std::shared_ptr<std::byte> data_;
 };
+
+/// The columns of all these matrices, one after another.
+Tensor unpacked_columns(std::span<const PackedMatrix> matrices, DType dtype, const Shape& shape);
 
 /// The channels in some slices or panels, each of which but the last is `width` wide.
 inline Range channels_in(Range slices, int64_t width, int64_t channels) {
@@ -79,17 +78,21 @@ inline void select_columns(Gemm& gemm, Range range) {
 /// Lets a constant that only one node reads drop its plain copy.
 void hand_over(ir::Value constant, std::function<Tensor()> unpack);
 
-/// An Epilogue with its arrays. Copies share them.
+/// An epilogue's array, with the padding that the kernels may read.
+Tensor padded_array(std::vector<double> numbers, DType dtype = DType::float32);
+
+/// The steps of a float kernel, sorted into the places of an Epilogue. Copies share the arrays.
 class StoredEpilogue {
  public:
-  StoredEpilogue(const Fused& steps, double alpha);
+  explicit StoredEpilogue(const Fused& fused, DType dtype = DType::float32);
   const Epilogue* get() const { return &epilogue_; }
+  /// Whether it has nothing but alpha.
+  bool is_bare() const { return is_bare_; }
 
  private:
-  const std::byte* keep_padded(const std::optional<Tensor>& numbers);
-
   std::vector<Tensor> arrays_;
   Epilogue epilogue_;
+  bool is_bare_;
 };
 
 }  // namespace sampan::cpu

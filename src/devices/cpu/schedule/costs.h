@@ -1,4 +1,5 @@
-// The scheduler's constants. They steer speed alone: no result depends on them.
+// The scheduler's constants, and the estimates that operators give it. They steer speed alone: no result depends on
+// them.
 //
 // Costs are in cycles. They were set by hand while timing the speed suite at one and two threads on a Zen 3. Those
 // marked "estimate" matter only with more threads than that, and have not been timed.
@@ -27,6 +28,34 @@ constexpr double most_per_strip = 1.5e8;
 constexpr double channels_per_reread = 16;
 /// Estimate: sharing by rows and by channels at once must promise this much to be worth its ragged tiles.
 constexpr double least_gain_of_grid = 1.1;
+
+// The work on one element, with its data in cache. These are round numbers from the same timings: an error of a factor
+// of two seldom changes a schedule.
+
+constexpr double per_reduced = 0.15;
+constexpr double per_scanned = 0.3;   ///< read or written once, as by a shuffle or a float epilogue
+constexpr double per_streamed = 0.4;  ///< a short formula, a conversion or a table
+constexpr double per_copied = 0.5;    ///< with strides
+constexpr double per_byte_result = 0.6;
+constexpr double per_computed = 1;  ///< a long formula, such as an activation
+constexpr double per_softmax = 1.5;
+constexpr double per_scalar = 4;             ///< in a loop that is not vectorised
+constexpr double per_converted_scalar = 10;  ///< the same, through double or int64
+/// Starting on a short row, or finding where it lies.
+constexpr double per_run = 50;
+/// Weights that are read from beyond the level-2 cache.
+constexpr double per_weight_byte = 1.0 / 16;
+
+/// Products on float32 tiles, which reach 7/8 of what two FMA units allow.
+inline double of_float_sums(double flops, std::int64_t results, int lanes) {
+  return flops / (3.5 * lanes) + per_scanned * static_cast<double>(results);
+}
+/// Factors on that: for a dot product, which loads both operands of each multiplication, and for Winograd's algorithm,
+/// which saves 3/4 or 5/9 of the products and adds its transforms.
+constexpr double without_reuse = 4;
+constexpr double of_large_winograd = 0.35;
+constexpr double of_small_winograd = 0.55;
+constexpr double of_integer_winograd = 0.6;
 
 /// Writing a byte and reading it back, when a thread touches `footprint` bytes in between.
 inline double per_byte(std::int64_t footprint) {

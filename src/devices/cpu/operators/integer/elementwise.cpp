@@ -1,11 +1,12 @@
 // The operators that convert between floats and bytes, and those that work on bytes without multiplying them.
 #include <algorithm>
 
+#include "devices/cpu/lowering/fused.h"
 #include "devices/cpu/lowering/integer_ops.h"
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/operators/sweep.h"
-#include "passes/precision/qdq.h"
+#include "devices/cpu/schedule/costs.h"
 
 namespace sampan::cpu {
 namespace integer {
@@ -29,9 +30,11 @@ void add_conversion_on_grid(Binder& binder, Kernel kernel) {
   const View out = binder.result(given.order());
   const std::array in{in_step_with(binder, given, out), binder.operand(1).broadcast_to(out.shape),
                       binder.operand(2).broadcast_to(out.shape)};
-  add_sweep(binder, binder.node().op().name(), in, out, 0.4, [kernel, dtype = in[2].dtype](const Matrix* x, Plane y) {
-    kernel(x[0], *static_cast<const float*>(x[1].data), coding_at(dtype, static_cast<const std::byte*>(x[2].data)), y);
-  });
+  add_sweep(binder, binder.node().op().name(), in, out, costs::per_streamed,
+            [kernel, dtype = in[2].dtype](const Matrix* x, Plane y) {
+              kernel(x[0], *static_cast<const float*>(x[1].data),
+                     coding_at(dtype, static_cast<const std::byte*>(x[2].data)), y);
+            });
 }
 
 void bind_quantize(Binder& binder, const Table& table) {
@@ -56,23 +59,21 @@ void bind_dequantize(Binder& binder, const Table& table) {
 }
 
 bool is_sum_of_bytes(const ir::Node& node) {
-  return is_a<Ended>(node) && node.op().as<Ended>()->head.as<ir::Dequantize>() != nullptr;
+  return is_a<Fused>(node) && node.op().as<Fused>()->head.as<ir::Dequantize>() != nullptr;
 }
 
 Operator make_sum_of_bytes(const ir::Node& node, const Target& target) {
-  const Ended& ended = *node.op().as<Ended>();
+  const Fused& fused = *node.op().as<Fused>();
   std::vector<Action> steps;
-  for (const Ended::Stage& stage : ended.stages) steps.push_back(stage.step);
-  const Mapping mapping{.reads_bytes = true,
-                        .coding = coding_at(node.operand(2).dtype(), node.operand(2).tensor().bytes()),
-                        .scale = node.operand(1).tensor().values<float>()[0]};
-  const ByteEpilogue epilogue{.result = node.result().dtype(), .levels = ended.levels, .unary = target.kernels.unary};
-  return [=, map = target.integers->map, name = text("dequantize", ended.steps())](Binder& binder) {
+  for (const Fused::Step& step : fused.steps) steps.push_back(step.action);
+  const Mapping mapping{.reads_bytes = true, .coding = stored_coding(node), .scale = stored_scale(node)};
+  const ByteEpilogue epilogue{.result = node.result().dtype(), .levels = fused.levels, .unary = target.kernels.unary};
+  return [=, map = target.integers->map, name = text("dequantize", fused.suffix())](Binder& binder) {
     const View first = binder.operand(0);
     const View second = binder.operand(3);
     const View out = binder.result((second.is_image() ? second : first).order());
-    add_sweep(binder, name, std::array{in_step_with(binder, first, out), in_step_with(binder, second, out)}, out, 0.6,
-              [&](const Matrix* x, Plane y) {
+    add_sweep(binder, name, std::array{in_step_with(binder, first, out), in_step_with(binder, second, out)}, out,
+              costs::per_byte_result, [&](const Matrix* x, Plane y) {
                 ByteEpilogue own = epilogue;
                 own.actions = steps.data();
                 own.action_count = std::ssize(steps);
@@ -86,7 +87,7 @@ void bind_look_up(Binder& binder, const Table& table) {
   const View out = binder.result(given.order());
   const View in = in_step_with(binder, given, out);
   const auto* entries = reinterpret_cast<const uint8_t*>(binder.node().op().as<LookUp>()->entries.bytes());
-  add_sweep(binder, LookUp::name, std::span(&in, 1), out, 0.4,
+  add_sweep(binder, LookUp::name, std::span(&in, 1), out, costs::per_streamed,
             [&table, entries](const Matrix* x, Plane y) { table.look_up(entries, x[0], y); });
 }
 
@@ -96,7 +97,7 @@ void bind_choose_grid(Binder& binder) {
   binder.add({.kernel = ir::ChooseGrid::name,
               .reads = {Binder::whole(in)},
               .writes = {Binder::whole(binder.dense_result({}, 0)), Binder::whole(binder.dense_result({}, 1))},
-              .cycles = 0.3 * static_cast<double>(in.count()),
+              .cycles = costs::per_scanned * static_cast<double>(in.count()),
               .run = [reduce = binder.kernels().reduce_along_rows, count = in.count()](const Part& part) {
                 float lowest = 0;
                 float highest = 0;
@@ -129,7 +130,7 @@ void add_byte_pool(Binder& binder) {
               .rows = out.shape[2],
               .granule = granule_for(least_band_elements, channels * out.shape[3]),
               .scratch_bytes = row_size,
-              .cycles = 0.3 * static_cast<double>(in.count()),
+              .cycles = costs::per_scanned * static_cast<double>(in.count()),
               .run = [=, down = pool.extents(0, in.shape[2], out.shape[2]),
                       across = pool.extents(1, in.shape[3], out.shape[3]), to = ImageSteps(out)](const Part& part) {
                 T* line = reinterpret_cast<T*>(part.scratch);

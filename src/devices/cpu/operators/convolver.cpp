@@ -9,9 +9,6 @@
 namespace sampan::cpu {
 namespace {
 
-/// An output of one long row, as that of a convolution along one axis, is computed this many pixels at a time. The
-/// heights of all register tiles divide it.
-constexpr int64_t stretch_pixels = 240;
 /// The input, the residual, a zero point and a scale.
 constexpr size_t most_conv_reads = 4;
 
@@ -113,7 +110,7 @@ void Convolver::bind(Binder& binder, ConvViews views) const {
   task.weight_bytes = weights * in.element_size();
   task.flops = 2 * static_cast<double>(weights) * static_cast<double>(out.shape[0] * out.shape[2] * out.shape[3]);
   task.cycles = costs::of_float_sums(task.flops, out.count(), binder.kernels().lanes);
-  if (task.rows == 1 && whole.width > 2 * stretch_pixels) {
+  if (is_one_long_row(out)) {
     ConvGeometry widest = whole;
     widest.width = stretch_pixels;
     run_in_stretches(task, whole, plan(binder, task, views, widest));

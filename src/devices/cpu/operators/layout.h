@@ -5,6 +5,11 @@
 
 namespace sampan::cpu {
 
+/// An image of one long row, as that of a convolution along one axis, joins no chain. A convolution computes it this
+/// many pixels at a time, which the heights of all register tiles divide.
+constexpr int64_t stretch_pixels = 240;
+inline bool is_one_long_row(const View& image) { return image.shape[2] == 1 && image.shape[3] > 2 * stretch_pixels; }
+
 /// The views have one shape and dtype.
 void add_copy(Binder& binder, const View& from, const View& to);
 

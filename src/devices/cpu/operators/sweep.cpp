@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "devices/cpu/operators/layout.h"
+
 namespace sampan::cpu {
 namespace {
 
@@ -118,7 +120,8 @@ void add_sweep(Binder& binder, std::string_view name, std::span<const View> in, 
   constexpr int64_t least_row_elements = 64;
   const auto walks_rows = [](const View& view) { return view.strides[3] <= 1 || view.strides[1] <= 1; };
   const bool by_rows = out.rank() == 4 && out.strides[1] == 1 && (out.shape[1] > 1 || out.strides[3] == 1) &&
-                       out.shape[1] * out.shape[3] >= least_row_elements && std::ranges::all_of(in, walks_rows);
+                       out.shape[1] * out.shape[3] >= least_row_elements && !is_one_long_row(out) &&
+                       std::ranges::all_of(in, walks_rows);
   Task task = by_rows ? image_task(binder, in, out, std::move(kernel)) : flat_task(in, out, std::move(kernel));
   task.kernel = name;
   task.cycles = static_cast<double>(out.count()) * cycles_per_element;

@@ -77,7 +77,7 @@ dist: tools .venv/dist.installed
 
 # PP-OCRv4 in int8 and bfloat16 against fp32. It fails if they are not accurate enough.
 accuracy: module .venv/test.installed
-	scripts/install-packages fonts-dejavu-core fonts-liberation
+	scripts/install-packages fonts-dejavu-core fonts-liberation fonts-wqy-microhei
 	$(PYTHON) -m bench accuracy $(ARGS)
 
 lint: tools build/cuda/build.ninja .venv/lint.installed build/peers .venv/vendor-plugins.done

@@ -1,6 +1,6 @@
 """Seeded lines and pages of made-up text, as a scanner or a camera might give them.
 
-The fonts are those of Debian's fonts-dejavu-core and fonts-liberation.
+The fonts are those of Debian's fonts-dejavu-core and fonts-liberation, and for Chinese fonts-wqy-microhei.
 """
 
 import io
@@ -29,7 +29,18 @@ Colour = tuple[int, int, int]
 def line(seed: int) -> tuple[str, Image.Image]:
     """A text and its picture, cropped about as closely as a detector would."""
     draw = Random(f"line {seed}")
-    text, font = _text(draw, draw.randint(1, 4)), _font(draw.choice(FONTS), draw.randint(12, 40))
+    return _cropped(_text(draw, draw.randint(1, 4)), _font(draw.choice(FONTS), draw.randint(12, 40)), draw)
+
+
+def chinese_line(seed: int) -> tuple[str, Image.Image]:
+    """The same for a random string of GB 2312's commoner characters."""
+    draw = Random(f"chinese line {seed}")
+    codes = (bytes([draw.randint(0xB0, 0xD6), draw.randint(0xA1, 0xFE)]) for _ in range(draw.randint(3, 12)))
+    text = b"".join(codes).decode("gb2312")
+    return _cropped(text, ImageFont.truetype("wqy-microhei.ttc", draw.randint(14, 40)), draw)
+
+
+def _cropped(text: str, font: ImageFont.FreeTypeFont, draw: Random) -> tuple[str, Image.Image]:
     ink, paper = _colours(draw)
     height, margin = round(font.size * draw.uniform(1.25, 1.6)), round(font.size * draw.uniform(0.1, 0.5))
     picture = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, height), paper)

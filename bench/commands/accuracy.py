@@ -1,18 +1,20 @@
-"""Scores PP-OCRv4 in int8 and bfloat16 against fp32, on rendered text that the calibration has not seen.
+"""Scores PP-OCRv4 in each lower precision against fp32, on rendered text that the calibration has not seen.
 
-The exit status is 1 if the recogniser loses half a point of character accuracy, the detector finds under 99% of the
-boxes of fp32, or an output is not finite.
+Then it scores the recognisers of PP-OCRv4 and v6 in int8-dynamic, on Latin and Chinese lines. The exit status is 1 if
+a recogniser loses half a point of character accuracy, or 0.3 in that second part, if the detector finds under 99% of
+the boxes of fp32, or if an output is not finite.
 """
 
 import argparse
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 import sampan
@@ -20,14 +22,17 @@ from sampan._table import format_table
 from testbed import documents, models, ocr
 
 from ..arguments import add_count
+from ..workloads import WORKLOADS
 
 MOST_POINTS_LOST = 0.5
+MOST_POINTS_LOST_WITHOUT_SAMPLES = 0.3
 LEAST_RECALL = 99
 PAGE_SIZE = (480, 640)
 # Naming the op types rounds both factors on every CPU, as one with bfloat16 arithmetic does by default.
 _BOTH_FACTORS = ("conv2d", "matmul", "matmul_v2")
 
 Box = tuple[slice, slice]
+Line = tuple[str, Image.Image]
 
 
 class Score(NamedTuple):
@@ -65,21 +70,29 @@ def count_found(wanted: Sequence[Box], boxes: Sequence[Box]) -> int:
 
 
 def score_recogniser(lines: int, calibration_lines: int = 64) -> Result:
+    samples = [_at_own_width(documents.line(-1 - seed)[1]) for seed in range(calibration_lines)]
+    return _score_readings(_in_each_precision(models.REC["legacy"](), samples), map(documents.line, range(lines)))
+
+
+def score_without_samples(program: Path, render: Callable[[int], Line], lines: int) -> Result:
+    readers = [(precision, sampan.load(program, precision=precision), 0) for precision in ("fp32", "int8-dynamic")]
+    return _score_readings(readers, map(render, range(lines)))
+
+
+def _at_own_width(picture: Image.Image) -> ocr.Floats:
+    return ocr.line_batch([picture], max(16, round(picture.width * ocr.LINE_HEIGHT / picture.height)))
+
+
+def _score_readings(readers: Iterable[tuple[str, sampan.Model, float]], lines: Iterable[Line]) -> Result:
     """Character accuracy: one less the edits that make the readings right, over the number of characters."""
-
-    def rendered(seed: int) -> tuple[str, ocr.Floats]:
-        text, picture = documents.line(seed)
-        return text, ocr.line_batch([picture], max(16, round(picture.width * ocr.LINE_HEIGHT / picture.height)))
-
-    samples = [rendered(-1 - seed)[1] for seed in range(calibration_lines)]
-    tests = [rendered(seed) for seed in range(lines)]
+    tests = [(text, _at_own_width(picture)) for text, picture in lines]
     characters = sum(len(text) for text, _ in tests)
     scores = []
-    for precision, model, share in _in_each_precision(models.REC["legacy"](), samples):
+    for precision, model, share in readers:
         edits, is_finite = 0, True
         for text, batch in tests:
             [output] = model.run([batch])
-            edits += ocr.edit_distance(text, ocr.decode_lines(output)[0])
+            edits += ocr.edit_distance(text, ocr.decode_lines(output, model.metadata.get("character"))[0])
             is_finite &= bool(np.isfinite(output).all())
         scores.append(Score(precision, 100 * (1 - edits / characters), is_finite, share))
     return Result(characters, scores)
@@ -111,6 +124,7 @@ def _in_each_precision(program: Path, samples: Sequence[ocr.Floats]) -> Iterator
         made = sampan.quantize(program, samples, output=Path(folder, "int8.json"))
         int8 = sampan.load(program, precision="int8", calibration=made.file)
     yield "int8", int8, sum(layer.share for layer in made.layers if layer.is_int8)
+    yield "int8-dynamic", sampan.load(program, precision="int8-dynamic"), 0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", sampan.PrecisionWarning)
         default = sampan.load(program, precision="bf16")
@@ -123,9 +137,15 @@ def _table(result: Result, measure: str) -> str:
     def row(score: Score) -> list[str]:
         change = f"{score.percent - result.scores[0].percent:+.2f}"
         finite = "yes" if score.is_finite else "NO"
-        return [score.precision, f"{score.percent:.2f}%", change, finite, f"{score.int8_share:.0%}"]
+        return [
+            score.precision,
+            f"{score.percent:.2f}%",
+            change,
+            finite,
+            f"{score.int8_share:.0%}" if score.int8_share else "",
+        ]
 
-    return format_table(["precision", measure, "change", "finite", "work in int8"], list(map(row, result.scores)))
+    return format_table(["precision", measure, "change", "finite", "calibrated work"], list(map(row, result.scores)))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -139,6 +159,12 @@ def main(arguments: argparse.Namespace) -> int:
     det = score_detector(arguments.pages)
     print(f"det: {arguments.pages} pages, {det.total} boxes\n\n{_table(det, 'recall')}")
     failed = shortfalls(rec, rec.scores[0].percent - MOST_POINTS_LOST) + shortfalls(det, LEAST_RECALL)
+    for name in ("rec", "rec-v6"):
+        for script, render in (("Latin", documents.line), ("Chinese", documents.chinese_line)):
+            read = score_without_samples(WORKLOADS[name].original_program(), render, arguments.lines)
+            print(f"\n{name}, {script}: {read.total} characters\n\n{_table(read, 'accuracy')}", flush=True)
+            if shortfalls(read, read.scores[0].percent - MOST_POINTS_LOST_WITHOUT_SAMPLES):
+                failed.append(f"int8-dynamic in {name} on {script}")
     if failed:
         print(f"not accurate enough: {'; '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0

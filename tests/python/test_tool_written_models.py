@@ -87,15 +87,16 @@ def test_a_piper_voice():
     assert first.tobytes() == again.tobytes() != other.tobytes()
 
 
-def test_kokoro_up_to_its_spectrum(tmp_path):
-    """What follows takes the phase of nearly silent bins, on which ONNX Runtime's own settings disagree."""
-    path, feed = models.KOKORO["onnx"](), kokoro_inputs()
-    whole = onnx.load(path)
-    spectrum = next(node.output[0] for node in whole.graph.node if node.op_type == "STFT")
-    whole.graph.output.add(name=spectrum)
-    sound, want = session(whole.SerializeToString()).run(None, feed)
-    del whole
-    got_sound, got = sampan.load(path, outputs=["waveform", spectrum]).run(feed)
-    assert_agree([got], [want], 1e-2 * np.abs(want).max())
-    assert got_sound.shape == sound.shape
-    assert got_sound.std() == pytest.approx(sound.std(), rel=0.1)
+def test_kokoro_on_either_side_of_its_spectrum():
+    """It takes the phase of nearly silent bins, on which ONNX Runtime's own settings disagree."""
+    path, feed = models.KOKORO["onnx"](), kokoro_inputs(8)
+    model = onnx.load(path)
+    transform = next(node for node in model.graph.node if node.op_type == "STFT")
+    name = transform.output[0]
+    model.graph.output.add(name=name)
+    sound, spectrum = session(model.SerializeToString()).run(None, feed)
+    assert_agree(sampan.load(path, outputs=[name]).run(feed), [spectrum], 1e-2 * np.abs(spectrum).max())
+
+    model.graph.node.remove(transform)
+    model.graph.input.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, None, 11, 2]))
+    assert_agree(sampan.load_memory(model.SerializeToString()).run(feed | {name: spectrum})[:1], [sound], 1e-3)

@@ -45,8 +45,8 @@ class CpuInt8Dynamic : public testing::Test {
 TEST_F(CpuInt8Dynamic, Products) {
   differential(
       [](Draw& d) {
-        const int64_t depth = d.between(48, 300);
-        const int64_t columns = 48 + d.near_tile_edge();
+        const int64_t depth = d.between(16, 300);
+        const int64_t columns = 20 + d.near_tile_edge();
         const bool turns = d.coin();
         const Value w =
             d.weight(turns ? Shape{columns, depth} : Shape{depth, columns}, DType::float32, 1 / std::sqrt(depth));
@@ -59,11 +59,11 @@ TEST_F(CpuInt8Dynamic, Convolutions) {
   differential(
       [](Draw& d) {
         const int64_t groups = d.one_of({1, 1, 2});
-        const Value x = d.input({d.between(1, 2), groups * d.between(48, 70), d.between(1, 9), d.between(1, 12)});
+        const Value x = d.input({d.between(1, 2), groups * d.between(16, 70), d.between(1, 9), d.between(1, 12)});
         const int64_t kernel = d.one_of({1, 1, 2, 3});
-        return any_epilogue(d, conv(d, x, groups * d.between(48, 100), kernel, d.between(1, 2), groups), 1);
+        return any_epilogue(d, conv(d, x, groups * d.between(20, 100), kernel, d.between(1, 2), groups), 1);
       },
-      rounded("conv"));
+      rounded("conv", 16));
 }
 
 TEST_F(CpuInt8Dynamic, ChainsStayBanded) {

@@ -63,7 +63,7 @@ Fused fused_with_bias(const ir::Node& node) {
 }
 
 std::shared_ptr<const Convolver> make_convolver(ConvSpec spec, const Target& target) {
-  constexpr int64_t least_rounded_channels = 32;
+  constexpr int64_t least_rounded_channels = 16;
   const Shape& shape = spec.weights.shape();
   if (shape[1] == 1 && shape[0] == spec.conv.groups)
     return spec.quantized != nullptr ? integer::make_depthwise(spec, target) : make_depthwise(spec);

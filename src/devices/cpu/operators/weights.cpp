@@ -35,11 +35,17 @@ const Tile& choose_tile(const Kernels& kernels, DType operands, int64_t columns)
 }
 
 const Tile* dynamic_tile(std::span<const Tile> tiles, int64_t depth, int64_t columns) {
-  // Rounding a row costs as much as a few dozen columns, and scaling a sum back as much as a few dozen products.
-  constexpr int64_t least_size = 48;
+  // In float32 multiplications, from timing layers of 16 to 192 channels on each x86 tile: what rounding one number
+  // costs, and what a row must save to pay for finding its grid and to come out about a fifth faster.
+  constexpr double per_rounding = 8;
+  constexpr double least_saving = 800;
+  constexpr int64_t least_depth = 16;
   constexpr int64_t most_depth = INT32_MAX / (255 * 127);  // of a sum that cannot overflow
-  if (tiles.empty() || std::min(depth, columns) < least_size || depth > most_depth) return nullptr;
-  return &*std::ranges::min_element(tiles, {}, [&](const Tile& tile) { return round_up(columns, tile.columns); });
+  if (tiles.empty() || depth < least_depth || depth > most_depth) return nullptr;
+  const auto padded = [&](int64_t unit) { return static_cast<double>(round_up(columns, unit)); };
+  const Tile& tile = *std::ranges::min_element(tiles, {}, [&](const Tile& each) { return padded(each.columns); });
+  const double saved = padded(tile.lanes) - padded(tile.columns) / tile.speed - per_rounding;
+  return static_cast<double>(depth) * saved >= least_saving ? &tile : nullptr;
 }
 
 Panels::Panels(const Tile& tile, int64_t depth)

@@ -289,7 +289,7 @@ constexpr Tile tiles[] = {rounding_tile<registers == 32 ? 6 : 4, registers == 32
 #elif SAMPAN_VECTOR_BYTES == 32
 constexpr Tile tiles[] = {rounding_tile<6, 2>(3)};
 #else
-constexpr Tile tiles[] = {rounding_tile<6, 4>(3), rounding_tile<8, 3>(3)};
+constexpr Tile tiles[] = {rounding_tile<6, 4>(3), rounding_tile<8, 3>(3), rounding_tile<8, 2>(3)};
 #endif
 
 }  // namespace

@@ -26,6 +26,7 @@ COMMANDS = [
     "loading",
     "imports",
     "matmul",
+    "ops",
     "gpu",
 ]
 

@@ -5,6 +5,10 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS src/devices/cpu/kernels/*.cpp)
 # Those for 8-bit integers have tables of their own, for the sets whose names start with integer_.
 file(GLOB integer_sources CONFIGURE_DEPENDS src/devices/cpu/kernels/integer/*.cpp)
 
+# Without these, GCC vectorises no loop that chooses between reals or takes a root.
+set_source_files_properties(src/devices/cpu/kernels/loops.cpp PROPERTIES COMPILE_OPTIONS
+                            "-fno-trapping-math;-fno-math-errno;$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>")
+
 function(sampan_kernels isa)
   if(isa MATCHES "^integer_")
     set(kernel_sources ${integer_sources})

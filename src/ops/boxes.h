@@ -125,13 +125,38 @@ void keep_best(Working<Scored<Real>>& candidates, int64_t limit) {
   std::sort(candidates.begin(), candidates.end(), with_checkpoints());
 }
 
-/// The best `limit` of `count` scores that lie `step` apart, among those above `threshold`.
+/// Those above `threshold` among `count` scores that lie `step` apart.
 template <class Real>
-Working<Scored<Real>> best_scores(const Real* scores, int64_t count, int64_t step, Real threshold, int64_t limit) {
+Working<Scored<Real>> scores_above(const Real* scores, int64_t count, int64_t step, Real threshold) {
   Working<Scored<Real>> candidates;
   for_each_index(count, [&](int64_t i) {
     if (scores[i * step] > threshold) candidates.push_back({scores[i * step], i});
   });
+  return candidates;
+}
+
+/// Offers candidates from best to worst until `take` returns false. It sorts little more than it offers.
+template <class Real, class Take>
+void offer_in_order(Working<Scored<Real>> candidates, Take take) {
+  constexpr std::ptrdiff_t first_batch = 256;
+  for (auto next = candidates.begin(); next != candidates.end();) {
+    const auto end = next + std::min(candidates.end() - next, std::max(first_batch, 7 * (next - candidates.begin())));
+    if (next == candidates.begin()) {
+      std::partial_sort(next, end, candidates.end(), with_checkpoints());
+    } else {
+      std::nth_element(next, end, candidates.end(), with_checkpoints());
+      std::sort(next, end, with_checkpoints());
+    }
+    for (; next != end; ++next) {
+      if (!take(*next)) return;
+    }
+  }
+}
+
+/// The best `limit` of them, in order.
+template <class Real>
+Working<Scored<Real>> best_scores(const Real* scores, int64_t count, int64_t step, Real threshold, int64_t limit) {
+  Working<Scored<Real>> candidates = scores_above(scores, count, step, threshold);
   keep_best(candidates, limit);
   return candidates;
 }

@@ -39,12 +39,13 @@ Tensor select_indices(NonMaxSuppression::Form form, Tensors operands) {
     const int64_t image = list / shape[1];
     Suppressor<Real> suppressor(overlap_threshold, 0);
     int64_t kept = 0;
-    for (const Scored<Real>& candidate : best_scores(scores + list * shape[2], shape[2], 1, score_threshold, -1)) {
-      if (kept >= limit) break;
-      if (!suppressor.keeps(read_box(boxes + 4 * (image * shape[2] + candidate.index), form))) continue;
-      rows.insert(rows.end(), {image, list % shape[1], candidate.index});
-      ++kept;
-    }
+    offer_in_order(scores_above(scores + list * shape[2], shape[2], 1, score_threshold), [&](Scored<Real> candidate) {
+      if (kept < limit && suppressor.keeps(read_box(boxes + 4 * (image * shape[2] + candidate.index), form))) {
+        rows.insert(rows.end(), {image, list % shape[1], candidate.index});
+        ++kept;
+      }
+      return kept < limit;
+    });
   }
   return make_tensor(DType::int64, {std::ssize(rows) / 3, 3}, rows);
 }

@@ -69,8 +69,6 @@ Type Reduce::infer(Types operands) const {
   return type;
 }
 
-int64_t Reduce::combined(int64_t total, int64_t x) const { return combine(reduction, total, x); }
-
 void Reduce::reference(Tensors operands, Tensor& out) const {
   const Tensor& x = operands[0];
   with_number_type(x.dtype(), [&]<class Number>(Number) {

@@ -14,8 +14,6 @@ struct Reduce {
   Attributes attributes() const { return {{"axes", axes}}; }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
-  /// Two integers reduced to one; for a mean, their sum.
-  int64_t combined(int64_t total, int64_t x) const;
   Value grad(const Backward& at) const;
 };
 

@@ -11,21 +11,8 @@ namespace {
 using Filter = Resample::Filter;
 using Grid = Resample::Grid;
 using Rounding = Resample::Rounding;
-
-/// How one axis changes.
-struct Stretch {
-  double input;
-  double output;
-  double scale;
-  float stated_scale = 0;  ///< 0 if the sizes give the scale
-  double start = 0;
-  double end = 1;
-};
-
-struct Tap {
-  int64_t position;
-  double weight;
-};
+using Stretch = Resample::Stretch;
+using Tap = Resample::Tap;
 
 template <class Real>
 Real position_of(Grid grid, const Stretch& axis, Real i) {
@@ -77,34 +64,6 @@ double weight_at(const Resample& op, double distance) {
   return d < 2 ? a * (((d - 5) * d + 8) * d - 4) : 0;
 }
 
-/// The weighted inputs of one output; none where a region leaves the input.
-Working<Tap> taps_of(const Resample& op, const Stretch& axis, int64_t i) {
-  const double last = axis.input - 1;
-  const double unbounded = position_of(op.grid, axis, static_cast<double>(i));
-  if (op.grid == Grid::region && !(unbounded >= 0 && unbounded <= last)) return {};
-  const double at = std::clamp(unbounded, -axis.input, 2 * axis.input);
-  const auto inside = [&](double position) { return static_cast<int64_t>(std::clamp(position, 0.0, last)); };
-  if (op.filter == Filter::nearest) {
-    const auto input = static_cast<int64_t>(axis.input);
-    if (op.grid == Grid::region) return {{picked(op.rounding, static_cast<float>(at), input), 1}};
-    return {{op.nearest(i, input, static_cast<int64_t>(axis.output), axis.stated_scale), 1}};
-  }
-  const double narrowing = op.antialias ? std::clamp(axis.scale, 0.5 / axis.input, 1.0) : 1;
-  const double reach = (op.filter == Filter::cubic ? 2 : 1) / narrowing;
-  Working<Tap> taps;
-  double total = 0;
-  for (auto tap = static_cast<int64_t>(std::ceil(at - reach)); static_cast<double>(tap) <= at + reach; ++tap) {
-    checkpoint();
-    const auto position = static_cast<double>(tap);
-    const double weight = weight_at(op, (position - at) * narrowing);
-    if (weight == 0 || (op.excludes_outside && inside(position) != tap)) continue;
-    taps.push_back({inside(position), weight});
-    total += weight;
-  }
-  for (Tap& tap : taps) tap.weight /= total;
-  return taps;
-}
-
 /// Resamples one axis of `x`, whose `shape` it updates.
 template <class Number>
 Working<Number> resampled_axis(const Resample& op, const Stretch& stretch, const Working<Number>& x, Shape& shape,
@@ -113,7 +72,7 @@ Working<Number> resampled_axis(const Resample& op, const Stretch& stretch, const
   shape[axis] = static_cast<int64_t>(stretch.output);
   Working<Number> y = filled<Number>(element_count(shape));
   for (int64_t i = 0; i < shape[axis]; ++i) {
-    const Working<Tap> taps = taps_of(op, stretch, i);
+    const Working<Tap> taps = op.taps(stretch, i);
     for (int64_t o = 0; o < outer; ++o) {
       Number* to = &y[(o * shape[axis] + i) * inner];
       if (taps.empty()) for_each_index(inner, [&](int64_t k) { to[k] = static_cast<Number>(op.outside); });
@@ -127,6 +86,51 @@ Working<Number> resampled_axis(const Resample& op, const Stretch& stretch, const
 }
 
 }  // namespace
+
+Working<Tap> Resample::taps(const Stretch& axis, int64_t i) const {
+  const double last = axis.input - 1;
+  const double unbounded = position_of(grid, axis, static_cast<double>(i));
+  if (grid == Grid::region && !(unbounded >= 0 && unbounded <= last)) return {};
+  const double at = std::clamp(unbounded, -axis.input, 2 * axis.input);
+  const auto inside = [&](double position) { return static_cast<int64_t>(std::clamp(position, 0.0, last)); };
+  if (filter == Filter::nearest) {
+    const auto input = static_cast<int64_t>(axis.input);
+    if (grid == Grid::region) return {{picked(rounding, static_cast<float>(at), input), 1}};
+    return {{nearest(i, input, static_cast<int64_t>(axis.output), axis.stated_scale), 1}};
+  }
+  const double narrowing = antialias ? std::clamp(axis.scale, 0.5 / axis.input, 1.0) : 1;
+  const double reach = (filter == Filter::cubic ? 2 : 1) / narrowing;
+  Working<Tap> all;
+  double total = 0;
+  for (auto tap = static_cast<int64_t>(std::ceil(at - reach)); static_cast<double>(tap) <= at + reach; ++tap) {
+    checkpoint();
+    const auto position = static_cast<double>(tap);
+    const double weight = weight_at(*this, (position - at) * narrowing);
+    if (weight == 0 || (excludes_outside && inside(position) != tap)) continue;
+    all.push_back({inside(position), weight});
+    total += weight;
+  }
+  for (Tap& tap : all) tap.weight /= total;
+  return all;
+}
+
+std::vector<Stretch> Resample::stretches(const Shape& from, const Shape& to, const Tensor& scales,
+                                         const Tensor& region) const {
+  std::vector<double> factors = elements<double>(scales);
+  const std::vector<double> bounds = elements<double>(region);
+  require(std::ranges::all_of(factors, [](double scale) { return scale > 0; }), "the scales ", factors,
+          " must be positive");
+  if (to == from) factors.clear();
+  std::vector<Stretch> all;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const auto input = static_cast<double>(from[axes[i]]);
+    const auto output = static_cast<double>(to[axes[i]]);
+    Stretch& stretch = all.emplace_back(Stretch{input, output, output / input});
+    if (!factors.empty()) stretch = {input, output, factors[i], static_cast<float>(factors[i])};
+    if (!bounds.empty()) std::tie(stretch.start, stretch.end) = std::pair(bounds[i], bounds[axes.size() + i]);
+  }
+  return all;
+}
 
 int64_t Resample::nearest(int64_t i, int64_t input, int64_t output, float scale) const {
   if (scale > 0 && grid != Grid::align_corners) {
@@ -176,22 +180,12 @@ Type Resample::infer(Types operands) const {
 }
 
 void Resample::reference(Tensors operands, Tensor& out) const {
-  std::vector<double> scales = elements<double>(operands[2]);
-  const std::vector<double> region = elements<double>(operands[3]);
-  require(std::ranges::all_of(scales, [](double scale) { return scale > 0; }), "the scales ", scales,
-          " must be positive");
-  if (out.shape() == operands[0].shape()) scales.clear();
+  const std::vector<Stretch> all = stretches(operands[0].shape(), out.shape(), operands[2], operands[3]);
   with_number_type(out.dtype(), [&]<class Number>(Number) {
     Working<Number> x = working_copy<Number>(operands[0]);
     Shape shape = operands[0].shape();
     for (size_t i = 0; i < axes.size(); ++i) {
-      const auto input = static_cast<double>(shape[axes[i]]);
-      const auto output = static_cast<double>(out.shape()[axes[i]]);
-      Stretch stretch{input, output, output / input};
-      if (!scales.empty()) stretch = {input, output, scales[i], static_cast<float>(scales[i])};
-      if (!region.empty()) std::tie(stretch.start, stretch.end) = std::pair(region[i], region[axes.size() + i]);
-      const bool stays = input == output && stretch.scale == 1 && stretch.start == 0 && stretch.end == 1;
-      if (!stays) x = resampled_axis(*this, stretch, x, shape, axes[i]);
+      if (!all[i].changes_nothing()) x = resampled_axis(*this, all[i], x, shape, axes[i]);
     }
     store(x, out);
   });

@@ -39,8 +39,29 @@ struct Resample {
   /// give it, exactly. A scale is a rounded number itself, and is divided by in float32, as ONNX Runtime does.
   int64_t nearest(int64_t i, int64_t input, int64_t output, float scale) const;
 
+  /// How one axis changes.
+  struct Stretch {
+    double input;
+    double output;
+    double scale;
+    float stated_scale = 0;  ///< 0 if the sizes give the scale
+    double start = 0;
+    double end = 1;
+
+    bool changes_nothing() const { return input == output && scale == 1 && start == 0 && end == 1; }
+  };
+  /// One for each of `axes`, given operands 2 and 3.
+  std::vector<Stretch> stretches(const Shape& from, const Shape& to, const Tensor& scales, const Tensor& region) const;
+
+  struct Tap {
+    int64_t position;
+    double weight;
+  };
+  /// The weighted inputs of output `i`; none where a region leaves the input.
+  Working<Tap> taps(const Stretch& axis, int64_t i) const;
+
   Attributes attributes() const;
-  Use use(size_t operand) const { return operand == 1 ? Use::sizes : Use::data; }
+  Use use(size_t operand) const { return operand > 0 ? Use::sizes : Use::data; }
   Type infer(Types operands) const;
   void reference(Tensors operands, Tensor& out) const;
   double extra_steps(Types operands, const Type& result) const { return axis_by_axis(operands[0], result); }

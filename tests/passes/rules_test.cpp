@@ -84,6 +84,14 @@ const std::vector<RuleCase>& rule_cases() {
       {"hard_swish", of_wide([](Value x) { return x * (clip(x + 3, 0, 6) * (1.0 / 6)); })},
       {"gelu", of_wide([](Value x) { return x * 0.5 * (unary(F::erf, x / std::numbers::sqrt2) + 1); })},
       {"gelu", of_wide([](Value x) { return (unary(F::erf, x * std::sqrt(0.5)) + 1) * x * 0.5; })},
+      {"gelu", of_wide([](Value x) {
+         return x * 0.5 * (tanh((x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi)) + 1);
+       })},
+      {"gelu", of_wide([](Value x) {
+         return (tanh(x * std::sqrt(2 / std::numbers::pi) * (x * 0.044715 * x + 1)) + 1) * x * 0.5;
+       })},
+      {"cube", of_wide([](Value x) { return binary(BinaryFunction::power, x, scalar_like(x, 3)); })},
+      {"fuse_elementwise", of_wide([](Value x) { return tanh(x) * exp(x); })},
       {"residual_gate",
        [](Draw& d) {
          const Value x = some_conv(d);

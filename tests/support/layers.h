@@ -3,12 +3,27 @@
 
 #include "ops/binary.h"
 #include "ops/conv.h"
+#include "ops/slice.h"
+#include "ops/transpose.h"
 #include "ops/unary.h"
 #include "support/draw.h"
 
 namespace sampan::test {
 
 inline int64_t channels_of(ir::Value x) { return x.dim(1).number(); }
+
+/// A value of this shape with its elements in any order in memory, sometimes with gaps or backwards.
+inline ir::Value strided(Draw& d, const Shape& shape, DType dtype = DType::float32) {
+  const Axes order = d.permutation(shape.size());
+  Shape stored = permuted(shape, order);
+  if (shape.empty() || d.coin()) return transpose(d.input(stored, dtype), inverse(order));
+  const auto axis = static_cast<int>(d.between(0, std::ssize(shape) - 1));
+  stored[axis] *= 2;
+  const ir::Value wide = d.input(stored, dtype);
+  return transpose(
+      d.coin() ? slice(wide, axis, 1, ir::Slice::beyond, 2) : slice(wide, axis, -1, -ir::Slice::beyond, -2),
+      inverse(order));
+}
 
 /// A convolution with a bias, whose weights keep the size of the numbers about the same.
 inline ir::Value conv(Draw& d, ir::Value x, int64_t outputs, const Shape& kernel, ir::Window window,

@@ -31,6 +31,8 @@ void add_elementwise_rules(Rules& rules) {
   rules.push_back({"subtract_to_add", x - c, [=](const Match& m) { return m[x] + -m[c]; }});
   rules.push_back({"square", Pattern::binary(BinaryFunction::power, x, patterns::scalar(2)).where(is_real),
                    [=](const Match& m) { return m[x] * m[x]; }});
+  rules.push_back({"cube", Pattern::binary(BinaryFunction::power, x, patterns::scalar(3)).where(is_real),
+                   [=](const Match& m) { return m[x] * m[x] * m[x]; }});
 
   rules.push_back({"silu", x * unary(F::sigmoid, x), [=](const Match& m) { return silu(m[x]); }});
 
@@ -46,6 +48,12 @@ void add_elementwise_rules(Rules& rules) {
 
   for (const Pattern& scaled : {x / std::numbers::sqrt2, x * (1 / std::numbers::sqrt2)}) {
     rules.push_back({"gelu", x * (unary(F::erf, scaled) + 1) * 0.5, [=](const Match& m) { return gelu(m[x]); }});
+  }
+
+  const double root = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  for (const Pattern& cubic : {(x + x * x * x * 0.044715) * root, x * (x * x * 0.044715 + 1) * root}) {
+    rules.push_back(
+        {"gelu", x * (unary(F::tanh, cubic) + 1) * 0.5, [=](const Match& m) { return ir::unary(F::gelu_tanh, m[x]); }});
   }
 
   const Pattern gate = any().where(is_real);

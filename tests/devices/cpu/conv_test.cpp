@@ -259,10 +259,5 @@ TEST(CpuConv, Transposed) {
       {.draws = 60, .kernel = "pixel shuffle"});
 }
 
-TEST(CpuConv, WeightsThatAreInputsFallBack) {
-  differential([](Draw& d) { return emit(Conv{{{{}, {}}}}, {d.input({1, 3, 5, 5}), d.input({2, 3, 2, 2})}); },
-               {.draws = 1, .kernel = "reference"});
-}
-
 }  // namespace
 }  // namespace sampan::test

@@ -1,5 +1,5 @@
 #include "devices/cpu/kernels/functions.h"
-#include "devices/cpu/simd/math.h"
+#include "devices/cpu/simd/rare_math.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
 namespace {
@@ -69,22 +69,37 @@ bool unary(const Activation& activation, const Rows& rows) {
   const Floats b = splat(activation.b);
   switch (activation.function) {
     case F::abs: return map_rows(rows, [](Floats x) { return abs(x); });
+    case F::acos: return map_rows(rows, [](Floats x) { return acos(x); });
+    case F::acosh: return map_rows(rows, [](Floats x) { return acosh(x); });
+    case F::asin: return map_rows(rows, [](Floats x) { return asin(x); });
+    case F::asinh: return map_rows(rows, [](Floats x) { return asinh(x); });
+    case F::atan: return map_rows(rows, [](Floats x) { return atan(x); });
+    case F::atanh: return map_rows(rows, [](Floats x) { return atanh(x); });
     case F::clip: return map_rows(rows, [=](Floats x) { return at_most(at_least(x, a), b); });
+    case F::cos: return map_rows(rows, [](Floats x) { return cos(x); });
+    case F::cosh: return map_rows(rows, [](Floats x) { return cosh(x); });
+    case F::elu: return map_rows(rows, [=](Floats x) { return x < 0 ? a * expm1(x) : x; });
     case F::erf: return map_rows(rows, [](Floats x) { return erf(x); });
     case F::exp: return map_rows(rows, [](auto x) { return exp(x); });
+    case F::expm1: return map_rows(rows, [](Floats x) { return expm1(x); });
     case F::gelu: return map_rows(rows, [](auto x) { return gelu(x); });
     case F::gelu_tanh: return map_rows(rows, [](auto x) { return gelu_tanh(x); });
     case F::hard_sigmoid: return map_rows(rows, [=](Floats x) { return clamp(fma(x, a, b), 0, 1); });
     case F::hard_swish: return map_rows(rows, [=](Floats x) { return x * clamp(fma(x, a, b), 0, 1); });
     case F::leaky_relu: return map_rows(rows, [=](Floats x) { return x < 0 ? x * a : x; });
     case F::log: return map_rows(rows, [](Floats x) SAMPAN_INLINE_LAMBDA { return log(x); });
+    case F::log1p: return map_rows(rows, [](Floats x) { return log1p(x); });
     case F::negative: return map_rows(rows, [](Floats x) { return -x; });
     case F::reciprocal: return map_rows(rows, [](Floats x) { return 1.0F / x; });
     case F::relu: return map_rows(rows, [](Floats x) { return at_least(x, Floats{}); });
     case F::rsqrt: return map_rows(rows, [](Floats x) { return 1.0F / sqrt(x); });
     case F::sigmoid: return map_rows(rows, [](auto x) { return sigmoid(x); });
     case F::silu: return map_rows(rows, [](auto x) { return times_sigmoid(x, x); });
+    case F::sin: return map_rows(rows, [](Floats x) { return sin(x); });
+    case F::sinh: return map_rows(rows, [](Floats x) { return sinh(x); });
+    case F::softplus: return map_rows(rows, [](Floats x) { return softplus(x); });
     case F::sqrt: return map_rows(rows, [](Floats x) { return sqrt(x); });
+    case F::tan: return map_rows(rows, [](Floats x) { return tan(x); });
     case F::tanh: return map_rows(rows, [](auto x) { return tanh(x); });
     default: return false;
   }

@@ -208,6 +208,18 @@ struct Rows {
   int64_t out_step;
 };
 
+/// The dense operands and result of an elementwise function, and its parameters. The result may be the first operand.
+struct Elements {
+  const void* in[3];
+  void* out;
+  int64_t count;
+  double a = 0, b = 0;
+};
+
+/// Returns false, having written nothing, for numbers that it leaves to the op's own scalar function, such as a
+/// divisor of zero.
+using Loop = bool (*)(const Elements&);
+
 /// What is known of a softmax after some of its logits: the first largest, and the sum of exp(logit - largest).
 struct Peak {
   int64_t position;  ///< negative, with the lowest finite `largest`, until there is one

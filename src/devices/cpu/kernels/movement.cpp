@@ -66,6 +66,14 @@ void copy_elements(Matrix from, Plane out) {
   constexpr int64_t block = 64 / sizeof(T) < 16 ? 16 : 64 / sizeof(T);
   const T* in = static_cast<const T*>(from.data);
   T* to = static_cast<T*>(out.data);
+  if (from.column_step == 0 && out.columns >= lanes_of<T>) {
+    for (int64_t r = 0; r < out.rows; ++r) {
+      const Vector<T> same = splat(load<T, 1>(in + r * from.row_step)[0]);
+      for (int64_t c = 0; c < out.columns; c += lanes_of<T>)
+        store(to + r * out.row_step + min(c, out.columns - lanes_of<T>), same);
+    }
+    return;
+  }
   for (int64_t first_column = 0; first_column < out.columns; first_column += block) {
     const int64_t end = min(first_column + block, out.columns);
     for (int64_t r = 0; r < out.rows; ++r) {
@@ -137,7 +145,7 @@ void copy(int64_t element_size, Matrix from, Plane out) {
   switch (element_size) {
     case 1: return copy_elements<std::uint8_t>(from, out);
     case 2: return copy_elements<std::uint16_t>(from, out);
-    case 4: return copy_elements<float>(from, out);
+    case 4: return copy_elements<std::uint32_t>(from, out);
     default: return copy_elements<std::uint64_t>(from, out);
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "devices/cpu/lowering/formula.h"
 #include "devices/cpu/lowering/fused.h"
 #include "ops/binary.h"
 #include "ops/constants.h"
@@ -36,7 +37,8 @@ Effect effect_of(const ir::Unary& op) {
              : Effect::hides;
 }
 
-Effect effect_of(const ir::Binary& op, const ir::Node& node, size_t operand) {
+/// `second` is the second operand, if that is known.
+Effect effect_of(const ir::Binary& op, size_t operand, ir::Value second) {
   using F = ir::BinaryFunction;
   switch (op.function) {
     case F::add:
@@ -45,9 +47,29 @@ Effect effect_of(const ir::Binary& op, const ir::Node& node, size_t operand) {
     case F::maximum:
     case F::minimum: return Effect::passes_on;
     case F::divide: return operand == 0 ? Effect::passes_on : Effect::magnifies;
-    case F::power: return ir::scalar_value(node.operand(1)).value_or(0) >= 1 ? Effect::passes_on : Effect::magnifies;
+    case F::power: return second && ir::scalar_value(second).value_or(0) >= 1 ? Effect::passes_on : Effect::magnifies;
     default: return Effect::magnifies;
   }
+}
+
+Effect effect_of(const Formula& formula, const std::vector<ir::Value>& operands, size_t operand) {
+  std::vector<Effect> effects(operands.size(), Effect::hides);
+  effects[operand] = Effect::passes_on;
+  for (const Formula::Term& term : formula.terms) {
+    const auto own = [&](size_t i) {
+      if (const auto* unary = term.op.as<ir::Unary>()) return effect_of(*unary);
+      const auto* binary = term.op.as<ir::Binary>();
+      if (binary == nullptr) return is_float(term.dtype) ? Effect::passes_on : Effect::magnifies;
+      return effect_of(*binary, i, term.operands[1] < operands.size() ? operands[term.operands[1]] : ir::Value());
+    };
+    Effect effect = Effect::hides;
+    for (size_t i = 0; i < term.operands.size(); ++i) {
+      if (effects[term.operands[i]] == Effect::passes_on) effect = std::max(effect, own(i));
+    }
+    if (effect == Effect::magnifies) return effect;
+    effects.push_back(effect);
+  }
+  return effects.back();
 }
 
 /// Of an error ahead of these steps.
@@ -59,8 +81,7 @@ Effect effect_of(std::span<const Fused::Step> steps) {
 Effect effect_of(const ir::Node& node, size_t operand) {
   const ir::Op& op = node.op();
   if (op.use(operand) == ir::Use::shape) return Effect::hides;
-  if (const auto* unary = op.as<ir::Unary>()) return effect_of(*unary);
-  if (const auto* binary = op.as<ir::Binary>()) return effect_of(*binary, node, operand);
+  if (is_elementwise(node)) return effect_of(Formula::of(node), node.operands(), operand);
   if (const auto* fused = op.as<Fused>()) {
     if (fused->is_integer() || operand < fused->head_operands(node.operands().size())) return Effect::hides;
     return effect_of(std::span(std::ranges::find_if(fused->steps, &Fused::Step::is_residual), fused->steps.end()));

@@ -1,10 +1,14 @@
 #include "devices/cpu/lowering/lowering.h"
 
 #include "devices/cpu/lowering/epilogue_rules.h"
+#include "devices/cpu/lowering/formula.h"
 #include "devices/cpu/lowering/fused.h"
 #include "devices/cpu/lowering/integer_rules.h"
 #include "devices/cpu/lowering/ports.h"
+#include "devices/cpu/lowering/windows.h"
 #include "devices/cpu/operators/bfloat16.h"
+#include "devices/cpu/operators/folder.h"
+#include "ops/cast.h"
 #include "ops/constants.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
@@ -50,6 +54,13 @@ Value as_integer_product(const Match& m) {
   return dtype == DType::int8 ? quantize(sums, {scalar_like(sums, 1)}, dtype) : sums;
 }
 
+Value widened_reduction(const Match& m) {
+  const Reduce& op = *m.root().producer<Reduce>();
+  const Value x = m.root().node().operand(0);
+  const DType wide = reduced_as(op, x.dtype());
+  return wide != x.dtype() ? stated_cast(emit(op, {stated_cast(x, wide)}), x.dtype()) : Value();
+}
+
 Rules make_expansions() {
   return {
       {"widen_conv", Pattern::node(is_bfloat16_conv, {}), [](const Match& m) { return widened_conv(m.root()); }},
@@ -57,6 +68,8 @@ Rules make_expansions() {
       {"conv_1d_as_2d", op<IntegerProduct>().where(is_conv_along_one_axis), as_two_dimensional},
       {"bytes_as_quantized", op<MatMul>().where([](Value v) { return is_byte_integer(v.node().operand(0).dtype()); }),
        as_integer_product},
+      {"widen_reduction", op<Reduce>(), widened_reduction},
+      window_expansion(),
   };
 }
 
@@ -66,6 +79,7 @@ const Rules& lowering_rules() {
   static const Rules rules = [] {
     Rules all = transformer_rules();
     std::ranges::copy(make_epilogue_rules(), std::back_inserter(all));
+    std::ranges::copy(formula_rules(), std::back_inserter(all));
     return all;
   }();
   return rules;
@@ -81,6 +95,7 @@ void lower(Graph& graph, const RuleFilter& is_allowed) {
   rewrite(graph, epilogues, is_allowed);
   if (is_allowed(fuse_pixels_name)) fuse_pixels(graph);
   if (is_allowed(fuse_argmax_name)) fuse_argmax(graph);
+  rewrite(graph, formula_rules(), is_allowed);
 }
 
 }  // namespace sampan::cpu

@@ -10,11 +10,11 @@ namespace {
 const OperatorKind* find_kind(const ir::Node& node) {
   static const std::vector<OperatorKind> kinds = [] {
     std::vector<OperatorKind> all;
-    for (const auto family : {attention_operators, bfloat16_operators, convolution_operators, conv_transposed_operators,
-                              elementwise_operators, plain_elementwise_operators, gathering_operators,
-                              integer_elementwise_operators, matmul_operators, movement_operators, padding_operators,
-                              pixel_operators, ranking_operators, reduction_operators, resampling_operators,
-                              recurrence_operators, sampling_operators, softmax_peak_operators}) {
+    for (const auto family : {attention_operators, bfloat16_operators, convolution_operators, conv_planar_operators,
+                              conv_transposed_operators, cumulation_operators, elementwise_operators,
+                              gathering_operators, integer_elementwise_operators, matmul_operators, movement_operators,
+                              padding_operators, pixel_operators, ranking_operators, reduction_operators,
+                              resampling_operators, recurrence_operators, sampling_operators, softmax_peak_operators}) {
       std::ranges::copy(family(), std::back_inserter(all));
     }
     return all;

@@ -46,9 +46,10 @@ bool is_float32(const ir::Node& node) {
 std::vector<OperatorKind> attention_operators();
 std::vector<OperatorKind> bfloat16_operators();
 std::vector<OperatorKind> convolution_operators();
+std::vector<OperatorKind> conv_planar_operators();
 std::vector<OperatorKind> conv_transposed_operators();
+std::vector<OperatorKind> cumulation_operators();
 std::vector<OperatorKind> elementwise_operators();
-std::vector<OperatorKind> plain_elementwise_operators();  // after the vector kernels
 std::vector<OperatorKind> gathering_operators();
 std::vector<OperatorKind> integer_elementwise_operators();
 std::vector<OperatorKind> matmul_operators();

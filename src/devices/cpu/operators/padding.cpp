@@ -29,16 +29,29 @@ std::vector<Stretch> stretches(std::span<const int64_t> sources) {
   return all;
 }
 
+/// The same for a constant border, of any length.
+std::vector<Stretch> around_constant(int64_t length, int64_t before, int64_t after) {
+  const int64_t total = length + before + after;
+  const int64_t begin = std::clamp<int64_t>(before, 0, total);
+  const int64_t end = std::clamp(length + before, begin, total);
+  std::vector<Stretch> all{{{0, begin}, -1, 0}, {{begin, end}, begin - before, 1}, {{end, total}, -1, 0}};
+  std::erase_if(all, [](const Stretch& stretch) { return stretch.positions.empty(); });
+  return all;
+}
+
 void bind_pad(Binder& binder) {
-  if (is_too_long_to_tabulate(binder)) return bind_reference(binder);
   const auto& op = *binder.node().op().as<ir::Pad>();
+  const bool has_constant = op.border == ir::Border::constant;
+  if (!has_constant && is_too_long_to_tabulate(binder)) return bind_reference(binder);
   const View in = binder.operand(0);
   const Shape before = to_shape(list_entries(binder.operand_type(1), "the padding"));
   const Shape after = to_shape(list_entries(binder.operand_type(2), "the padding"));
   std::vector<std::vector<Stretch>> axes;
   Shape counts;
   for (size_t a = 0; a < in.rank(); ++a) {
-    counts.push_back(std::ssize(axes.emplace_back(stretches(op.sources(in.shape[a], before[a], after[a])))));
+    axes.push_back(has_constant ? around_constant(in.shape[a], before[a], after[a])
+                                : stretches(op.sources(in.shape[a], before[a], after[a])));
+    counts.push_back(std::ssize(axes.back()));
   }
   if (element_count(counts) > max_blocks) return bind_reference(binder);
   const View out = binder.result(in.order());

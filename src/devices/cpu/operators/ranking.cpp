@@ -1,4 +1,4 @@
-// The positions of the largest or smallest float32 elements along an axis.
+// The positions of the largest or smallest elements along an axis.
 #include <algorithm>
 #include <cmath>
 
@@ -14,34 +14,34 @@ namespace {
 /// Lines are scanned in blocks, and the vector kernel tells which of them hold nothing of interest.
 constexpr int64_t block_length = 64;
 
-/// A rank in the upper half and a position in the lower, so that sorting breaks ties by position.
-using Entry = std::uint64_t;
-
 template <class T>
-bool ranks_floats(const ir::Node& node) {
-  return is_a<T>(node) && node.operand(0).dtype() == DType::float32;
+bool ranks_numbers(const ir::Node& node) {
+  return is_a<T>(node) && (size_of(node.operand(0).dtype()) >= 4 || node.operand(0).dtype() == DType::uint8);
 }
 
+template <class T>
 class LineRanker {
+  using Rank = std::conditional_t<sizeof(T) == 8, std::uint64_t, std::uint32_t>;
+  /// A rank above a position, so that sorting breaks ties by position.
+  using Entry = std::conditional_t<sizeof(T) == 8, __uint128_t, std::uint64_t>;
+
  public:
   /// NaN is larger than every number, unless `nan_wins` puts it first either way.
   LineRanker(const Kernels& kernels, ir::Reduction extreme, bool nan_wins, int64_t length, int64_t count)
       : reduce_(kernels.reduce_along_rows), extreme_(extreme), nan_wins_(nan_wins), length_(length), count_(count) {}
 
-  int64_t scratch_bytes() const {
-    return capacity() * int64_t{sizeof(Entry)} + whole_blocks() * int64_t{sizeof(float)};
-  }
+  int64_t scratch_bytes() const { return capacity() * int64_t{sizeof(Entry)} + whole_blocks() * int64_t{sizeof(T)}; }
 
-  void rank(const float* line, int64_t* positions, std::byte* scratch) const {
+  void rank(const T* line, int64_t* positions, std::byte* scratch) const {
     auto* const kept = reinterpret_cast<Entry*>(scratch);
-    auto* const extremes = reinterpret_cast<float*>(kept + capacity());
+    auto* const extremes = reinterpret_cast<T*>(kept + capacity());
     if (count_ == 1 && whole_blocks() == 0) {
       Entry best = entry(line[0], 0);
       for (int64_t i = 1; i < length_; ++i) best = std::min(best, entry(line[i], i));
       *positions = static_cast<std::uint32_t>(best);
       return;
     }
-    if (whole_blocks() > 0) reduce_(extreme_, {whole_blocks(), block_length, line, block_length, extremes, 1}, 1);
+    find_extremes(line, extremes);
     Entry* end = kept;
     Entry bar = ~Entry{0};
     const auto keep_best = [&] {
@@ -67,12 +67,33 @@ class LineRanker {
   int64_t whole_blocks() const { return length_ / block_length; }
   int64_t capacity() const { return 2 * count_ + block_length; }
 
-  Entry entry(float x, int64_t position) const {
-    constexpr std::uint32_t sign = 1U << 31;
-    const auto bits = std::bit_cast<std::uint32_t>(x);
-    const std::uint32_t ascending = std::isnan(x) ? ~0U : bits >= sign ? sign - (bits - sign) : sign + bits;
+  Entry entry(T x, int64_t position) const {
+    constexpr Rank sign = Rank{1} << (8 * sizeof(Rank) - 1);
+    Rank ascending = 0;
+    if constexpr (std::is_integral_v<T>) {
+      ascending = static_cast<Rank>(x) + sign;
+    } else {
+      const auto bits = std::bit_cast<Rank>(x);
+      ascending = std::isnan(x) ? ~Rank{0} : bits >= sign ? sign - (bits - sign) : sign + bits;
+    }
     const bool descends = extreme_ == ir::Reduction::max || (nan_wins_ && std::isnan(x));
     return Entry{descends ? ~ascending : ascending} << 32 | static_cast<Entry>(position);
+  }
+
+  void find_extremes(const T* line, T* extremes) const {
+    if constexpr (std::is_same_v<T, float>) {
+      if (whole_blocks() > 0) reduce_(extreme_, {whole_blocks(), block_length, line, block_length, extremes, 1}, 1);
+    } else {
+      for (int64_t block = 0; block < whole_blocks(); ++block, line += block_length) {
+        T extreme = line[0];
+        bool has_nan = false;
+        for (int64_t i = 0; i < block_length; ++i) {
+          extreme = extreme_ == ir::Reduction::max ? std::max(extreme, line[i]) : std::min(extreme, line[i]);
+          has_nan |= std::isnan(line[i]);
+        }
+        extremes[block] = has_nan ? std::numeric_limits<T>::quiet_NaN() : extreme;
+      }
+    }
   }
 
   decltype(Kernels::reduce_along_rows) reduce_;
@@ -82,7 +103,8 @@ class LineRanker {
   int64_t count_;
 };
 
-void add_ranking(Binder& binder, int axis, ir::Reduction extreme, bool nan_wins) {
+template <class T>
+void add_ranking_of(Binder& binder, int axis, ir::Reduction extreme, bool nan_wins) {
   const View given = binder.operand(0);
   const int64_t length = given.shape[axis];
   if (length > INT32_MAX) return bind_reference(binder);
@@ -91,7 +113,7 @@ void add_ranking(Binder& binder, int axis, ir::Reduction extreme, bool nan_wins)
   const View in = dense(binder, given, order);
   const View out = binder.dense_result(order);
   const int64_t count = out.shape[axis];
-  const LineRanker ranker(binder.kernels(), extreme, nan_wins, length, count);
+  const LineRanker<T> ranker(binder.kernels(), extreme, nan_wins, length, count);
   binder.add({.kernel = binder.node().op().name(),
               .reads = {Binder::whole(in)},
               .writes = {Binder::whole(out)},
@@ -101,10 +123,19 @@ void add_ranking(Binder& binder, int axis, ir::Reduction extreme, bool nan_wins)
                         costs::per_run * static_cast<double>(out.count()),
               .run = [ranker, length, count](const Part& part) {
                 for (int64_t row = part.rows.begin; row < part.rows.end; ++row) {
-                  ranker.rank(part.reads[0].as() + row * length, part.writes[0].as<int64_t>() + row * count,
+                  ranker.rank(part.reads[0].as<T>() + row * length, part.writes[0].as<int64_t>() + row * count,
                               part.scratch);
                 }
               }});
+}
+
+void add_ranking(Binder& binder, int axis, ir::Reduction extreme, bool nan_wins) {
+  const DType dtype = binder.operand_type(0).dtype;
+  (dtype == DType::float32   ? add_ranking_of<float>
+   : dtype == DType::float64 ? add_ranking_of<double>
+   : dtype == DType::int32   ? add_ranking_of<std::int32_t>
+   : dtype == DType::int64   ? add_ranking_of<int64_t>
+                             : add_ranking_of<std::uint8_t>)(binder, axis, extreme, nan_wins);
 }
 
 void bind_top_k(Binder& binder) {
@@ -121,7 +152,8 @@ void bind_arg_extreme(Binder& binder) {
 }  // namespace
 
 std::vector<OperatorKind> ranking_operators() {
-  return {{ranks_floats<ir::TopK>, stateless<bind_top_k>}, {ranks_floats<ir::ArgExtreme>, stateless<bind_arg_extreme>}};
+  return {{ranks_numbers<ir::TopK>, stateless<bind_top_k>},
+          {ranks_numbers<ir::ArgExtreme>, stateless<bind_arg_extreme>}};
 }
 
 }  // namespace sampan::cpu

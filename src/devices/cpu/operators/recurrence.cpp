@@ -21,7 +21,7 @@ constexpr int64_t most_recurrence_tasks = 4096;
 bool has_cell_kernel(const ir::Node& node) {
   if (!is_float32<ir::Recurrence>(node) || !node.operand(1).is_constant() || node.operand(1).dim(2) == 0) return false;
   const auto& op = *node.op().as<ir::Recurrence>();
-  if (op.limit < HUGE_VAL || op.cell == Cell::gru_reset_first || node.operands().size() > 5) return false;
+  if (op.limit < HUGE_VAL || node.operands().size() > 5) return false;
   if (op.cell == Cell::simple) return has_kernel(op.candidate.function);
   return op.gate.function == UnaryFunction::sigmoid && op.candidate.function == UnaryFunction::tanh &&
          op.output.function == UnaryFunction::tanh;
@@ -34,9 +34,12 @@ class Layer {
       : op_(*node.op().as<ir::Recurrence>()), kernels_(target.kernels), units_(node.operand(1).dim(2).number()) {
     const Tensor weights = node.operand(1).tensor();
     for (int64_t d = 0; d < op_.directions(); ++d) {
-      const Matrix turned{weights.values<float>().data() + d * width() * units_, 1, units_};
-      weights_.emplace_back(kernels_, turned, DType::float32, units_, width(),
-                            dynamic_tile(target.dynamic_tiles, units_, width()));
+      for (int64_t first = 0, columns = 0; first < width(); first += columns) {
+        columns = !resets_first() ? width() : first == 0 ? 2 * units_ : units_;
+        const Matrix turned{weights.values<float>().data() + (d * width() + first) * units_, 1, units_};
+        weights_.emplace_back(kernels_, turned, DType::float32, units_, columns,
+                              dynamic_tile(target.dynamic_tiles, units_, resets_first() ? units_ : width()));
+      }
     }
     name_ = text(weights_[0].prefix(), op_.name());
     if (weights_[0].is_rounded()) return;
@@ -54,7 +57,7 @@ class Layer {
               .slices = op_.directions(),
               .granule = weights_[0].panels().tile->rows,
               .prefers_slices = op_.directions() > 1,
-              .scratch_bytes = weights_[0].scratch_bytes(batch) + batch * width() * int64_t{sizeof(float)},
+              .scratch_bytes = weights_[0].scratch_bytes(batch) + batch * (width() + units_) * int64_t{sizeof(float)},
               .weight_bytes = weights_[0].bytes() * op_.directions()};
     for (size_t i = 0; i < node.operands().size(); ++i) {
       if (i != 1) task.reads.push_back(Binder::whole(dense(binder, binder.operand(i))));
@@ -84,6 +87,7 @@ class Layer {
 
  private:
   int64_t width() const { return op_.gates() * units_; }
+  bool resets_first() const { return op_.cell == Cell::gru_reset_first; }
 
   /// Takes the `own` ones among all the steps. The states wait in the results between them.
   void run(const Part& part, int64_t d, Range own, int64_t steps, const Shape& lengths) const {
@@ -98,14 +102,32 @@ class Layer {
     };
     float* hidden = start_state(1, 1);
     float* cells = op_.cell == Cell::lstm ? start_state(3, 2) : nullptr;
-    const float* bias = op_.cell == Cell::gru ? part.reads[3].as() + d * units_ : nullptr;
-    auto* products = reinterpret_cast<float*>(part.scratch + weights_[d].scratch_bytes(batch));
+    const float* bias = op_.gates() == 3 ? part.reads[3].as() + d * units_ : nullptr;
+    auto* products = reinterpret_cast<float*>(part.scratch + weights_[0].scratch_bytes(batch));
     const Gemm gemm{
         .rows = rows, .depth = units_, .a = hidden, .a_step = units_, .c = {products, width()}, .epilogue = &plain};
     const int64_t longest = std::ranges::max(std::span(lengths).subspan(part.rows.begin, rows));
     for (int64_t i = own.begin; i < own.end; ++i) {
       const int64_t t = op_.runs_backward(d) ? steps - 1 - i : i;
-      if (t < longest) weights_[d].multiply(gemm, {0, weights_[d].panel_count()}, part.scratch);
+      const auto step_of = [&](int64_t r) -> CellStep {
+        const int64_t index = (t * batch + part.rows.begin + r) * op_.directions() + d;
+        return {units_,
+                part.reads[0].as() + index * width(),
+                products + r * width(),
+                bias,
+                hidden + r * units_,
+                cells != nullptr ? cells + r * units_ : nullptr};
+      };
+      const PackedMatrix* const matrices = &weights_[resets_first() ? 2 * d : d];
+      if (t < longest) matrices[0].multiply(gemm, {0, matrices[0].panel_count()}, part.scratch);
+      if (t < longest && resets_first()) {
+        float* const reset = products + rows * width();
+        for (int64_t r = 0; r < rows; ++r) kernels_.gru_reset(step_of(r), reset + r * units_);
+        Gemm candidate = gemm;
+        candidate.a = reset;
+        candidate.c.data = products + 2 * units_;
+        matrices[1].multiply(candidate, {0, matrices[1].panel_count()}, part.scratch);
+      }
       for (int64_t r = 0; r < rows; ++r) {
         const int64_t index = (t * batch + part.rows.begin + r) * op_.directions() + d;
         float* out = part.writes[0].as() + index * units_;
@@ -113,9 +135,7 @@ class Layer {
           std::fill_n(out, units_, 0.0F);
           continue;
         }
-        advance({units_, part.reads[0].as() + index * width(), products + r * width(), bias, hidden + r * units_,
-                 cells != nullptr ? cells + r * units_ : nullptr},
-                out);
+        advance(step_of(r), out);
       }
     }
   }
@@ -126,7 +146,9 @@ class Layer {
                       {1, units_, out, 0});
       kernels_.unary(to_activation(op_.candidate), {1, units_, out, 0, step.hidden, 0});
     } else {
-      (op_.cell == Cell::lstm ? kernels_.lstm_step : kernels_.gru_step)(step);
+      (op_.cell == Cell::lstm ? kernels_.lstm_step
+       : resets_first()       ? kernels_.gru_step_after_reset
+                              : kernels_.gru_step)(step);
     }
     std::copy_n(step.hidden, units_, out);
   }
@@ -135,7 +157,7 @@ class Layer {
   const Kernels& kernels_;
   int64_t units_;
   std::string name_;
-  std::vector<PackedMatrix> weights_;  ///< for each direction
+  std::vector<PackedMatrix> weights_;  ///< for each direction; a GRU that resets first has its candidate's apart
 };
 
 Operator make_layer(const ir::Node& node, const Target& target) {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/elements.h"
+#include "devices/cpu/operators/folder.h"
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/schedule/costs.h"
@@ -15,6 +15,7 @@ namespace sampan::cpu {
 namespace {
 
 constexpr int64_t slice_columns = 64;
+constexpr int64_t reduced_block = 1 << 14;
 /// Smaller maps are reduced in one step.
 constexpr int64_t least_pixels_for_row_sums = 512;
 
@@ -104,13 +105,54 @@ View reduce_image_rows(Binder& binder, const ir::Reduce& op, const View& in) {
   return out;
 }
 
+/// A few long lines would keep few threads busy. This cuts them into blocks, and gives [lines, the blocks' totals].
+View reduce_blocks(Binder& binder, const ir::Reduce& op, const View& in, int64_t length) {
+  View totals = binder.temporary(in.dtype, {in.count() / length, ceil_div(length, reduced_block)}, {0, 1});
+  binder.add({.kernel = op.name(),
+              .reads = {Binder::whole(in)},
+              .writes = {Binder::whole(totals)},
+              .rows = totals.count(),
+              .cycles = static_cast<double>(in.count()) * costs::per_reduced,
+              .run = [folder = Folder(binder.kernels(), op.reduction, in.dtype), length, blocks = totals.shape[1],
+                      size = in.element_size()](const Part& part) {
+                for (int64_t i = part.rows.begin; i < part.rows.end; ++i) {
+                  const int64_t first = i % blocks * reduced_block;
+                  folder.fold(part.reads[0].data + (i / blocks * length + first) * size,
+                              std::min(reduced_block, length - first), 1, 1, part.writes[0].data + i * size);
+                }
+              }});
+  return totals;
+}
+
+void add_folding(Binder& binder, const ir::Reduce& op, const View& in, const View& out, int64_t inner,
+                 int64_t divisor) {
+  constexpr int64_t slice = 512;
+  binder.add({.kernel = op.name(),
+              .reads = {Binder::whole(in)},
+              .writes = {Binder::whole(out)},
+              .rows = out.count() / inner,
+              .slices = ceil_div(inner, slice),
+              .cycles = static_cast<double>(in.count()) * costs::per_streamed,
+              .run = [=, folder = Folder(binder.kernels(), op.reduction, in.dtype, divisor), size = in.element_size(),
+                      length = in.count() / out.count()](const Part& part) {
+                const int64_t first = part.slices.begin * slice;
+                const int64_t width = std::min(part.slices.end * slice, inner) - first;
+                for (int64_t r = part.rows.begin; r < part.rows.end; ++r) {
+                  folder.fold(part.reads[0].data + (r * length * inner + first) * size, length, inner, width,
+                              part.writes[0].data + (r * inner + first) * size);
+                }
+              }});
+}
+
 void bind_reduce(Binder& binder) {
   const auto& op = *binder.node().op().as<ir::Reduce>();
   View in = binder.operand(0);
+  if (op.axes.empty()) return binder.alias(in);
   const auto result_count = static_cast<double>(binder.result_type().count().number());
   const auto factor =
       static_cast<float>(op.reduction == ir::Reduction::mean ? result_count / static_cast<double>(in.count()) : 1);
-  if (op.axes == Axes{2, 3} && in.is_image() && in.shape[1] > 1 &&
+  const int64_t terms = in.count() / binder.result_type().count().number();
+  if (in.dtype == DType::float32 && op.axes == Axes{2, 3} && in.is_image() && in.shape[1] > 1 &&
       in.shape[2] * in.shape[3] >= least_pixels_for_row_sums) {
     in = reduce_image_rows(binder, op, in);
   }
@@ -125,10 +167,18 @@ void bind_reduce(Binder& binder) {
   if (!std::ranges::all_of(run_of_reduced(), [&](int axis) { return is_reduced(axis) || in.shape[axis] == 1; })) {
     std::ranges::stable_partition(order, std::not_fn(is_reduced));
   }
+  const auto inside = [&] { return dense_strides(in.shape, order)[run_of_reduced().back()]; };
+  constexpr int64_t few_terms = 8;
+  if (in.dtype != DType::float32 && terms * inside() <= few_terms) std::ranges::stable_partition(order, is_reduced);
   in = dense(binder, in, order);
   const View out = binder.dense_result(order);
+  const int64_t inner = inside();
+  constexpr int64_t few_lines = 16;
+  if (inner == 1 && out.count() < few_lines && in.count() / out.count() >= 4 * reduced_block)
+    in = reduce_blocks(binder, op, in, in.count() / out.count());
+  if (in.dtype != DType::float32)
+    return add_folding(binder, op, in, out, inner, op.reduction == ir::Reduction::mean ? terms : 1);
   const int64_t length = in.count() / out.count();
-  const int64_t inner = dense_strides(in.shape, order)[run_of_reduced().back()];
   const Kernels& kernels = binder.kernels();
   if (inner == 1) {
     return binder.add(row_task(op.name(), in, out, length, costs::per_reduced,
@@ -154,34 +204,10 @@ void bind_reduce(Binder& binder) {
               }});
 }
 
-bool is_integer_reduction(const ir::Node& node) {
-  return is_a<ir::Reduce>(node) && !is_float(node.result().dtype()) &&
-         node.op().as<ir::Reduce>()->reduction != ir::Reduction::mean;
-}
-
-void bind_integer_reduction(Binder& binder) {
-  const auto& op = *binder.node().op().as<ir::Reduce>();
-  Axes order = row_major(binder.result_type().rank());
-  std::ranges::stable_partition(order, [&](int axis) { return std::ranges::count(op.axes, axis) == 0; });
-  const View in = dense(binder, binder.operand(0), order);
-  const View out = binder.dense_result(order);
-  binder.add({.kernel = "scalar reduction",
-              .reads = {Binder::whole(in)},
-              .writes = {Binder::whole(out)},
-              .rows = out.count(),
-              .cycles = static_cast<double>(in.count()) * costs::per_scalar,
-              .run = [&op, dtype = in.dtype, length = in.count() / out.count()](const Part& part) {
-                std::array<int64_t, 128> chunk{};
-                for (int64_t row = part.rows.begin; row < part.rows.end; ++row) {
-                  int64_t total = 0;
-                  for (int64_t done = 0; done < length;) {
-                    const auto numbers = std::span(chunk).first(std::min<int64_t>(std::ssize(chunk), length - done));
-                    load(dtype, part.reads[0].data + (row * length + done) * size_of(dtype), 1, numbers);
-                    for (const int64_t x : numbers) total = done++ == 0 ? x : op.combined(total, x);
-                  }
-                  store<int64_t>(std::span(&total, 1), dtype, part.writes[0].data + row * size_of(dtype));
-                }
-              }});
+/// Lowering widens the other dtypes.
+bool accepts_reduce(const ir::Node& node) {
+  const auto* op = node.op().as<ir::Reduce>();
+  return op != nullptr && reduced_as(*op, node.result().dtype()) == node.result().dtype();
 }
 
 }  // namespace
@@ -190,8 +216,7 @@ std::vector<OperatorKind> reduction_operators() {
   return {{is_float32<ir::Softmax>, stateless<bind_softmax>},
           {is_float32<ir::LayerNorm>, stateless<bind_layer_norm>},
           {is_float32<ir::RmsNorm>, stateless<bind_rms_norm>},
-          {is_float32<ir::Reduce>, stateless<bind_reduce>},
-          {is_integer_reduction, stateless<bind_integer_reduction>}};
+          {accepts_reduce, stateless<bind_reduce>}};
 }
 
 }  // namespace sampan::cpu

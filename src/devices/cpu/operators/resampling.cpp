@@ -1,18 +1,36 @@
-// Pooling and resizing of images.
+// Pooling and resizing: of images a row at a time, and of all else an axis at a time.
 #include <algorithm>
 
+#include "devices/cpu/lowering/windows.h"
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
+#include "devices/cpu/operators/separable.h"
 #include "devices/cpu/schedule/costs.h"
 #include "ops/pool.h"
+#include "ops/resample.h"
 #include "ops/resize.h"
 
 namespace sampan::cpu {
 namespace {
 
-template <class T>
-bool is_on_images(const ir::Node& node) {
-  return is_float32<T>(node) && node.result().rank() == 4;
+/// Bounds the tables of weighted sums.
+constexpr double most_samples = 1 << 24;
+
+/// Whether its channels are enough to fill the vectors of the kernels for images.
+bool is_deep_image(const Binder& binder) {
+  constexpr int64_t least_channels = 8;
+  const ir::Type& x = binder.operand_type(0);
+  return x.rank() == 4 && x.dim(1).number() >= least_channels;
+}
+
+/// Makes the result by `pass(view, axis, input size, output size)` for each spatial axis.
+template <class Pass>
+void add_spatial_passes(Binder& binder, Pass pass) {
+  const Shape shape = to_shape(binder.result_type().shape);
+  View view = binder.operand(0);
+  for (const int axis : in_cheapest_order(axis_range(2, shape.size()), view.shape, shape))
+    view = pass(view, axis, view.shape[axis], shape[axis]);
+  binder.alias(std::move(view));
 }
 
 /// `rules(axis, input size, output size)` gives the rule of each position along a spatial axis, and `map` says which
@@ -20,7 +38,6 @@ bool is_on_images(const ir::Node& node) {
 template <class Rule, class Rules, class Map>
 void add_resampling(Binder& binder, void (*kernel)(const RowResampling<Rule>&), double cycles_per_element, Rules rules,
                     Map map) {
-  if (is_too_long_to_tabulate(binder)) return bind_reference(binder);
   const View in = as_image(binder, binder.operand(0));
   const View out = binder.result(channels_last());
   std::vector<Rule> down = rules(0, in.shape[2], out.shape[2]);
@@ -43,6 +60,7 @@ void add_resampling(Binder& binder, void (*kernel)(const RowResampling<Rule>&), 
 
 template <class PoolOp>
 void bind_pool(Binder& binder) {
+  if (is_too_long_to_tabulate(binder)) return bind_reference(binder);
   const PoolOp& op = *binder.node().op().as<PoolOp>();
   const auto spans = [&](size_t axis, int64_t input, int64_t output) {
     std::vector<Span> all;
@@ -51,6 +69,23 @@ void bind_pool(Binder& binder) {
       all.push_back({range.begin, range.end, 1 / static_cast<float>(divisor)});
     return all;
   };
+  bool is_by_rows = is_deep_image(binder);
+  if constexpr (std::is_same_v<PoolOp, ir::Pool>) {
+    // Large windows that overlap share most of their work.
+    constexpr int64_t least_overlap = 4;
+    is_by_rows = is_by_rows && std::min(op.kernel[0] / op.window.axes[0].stride,
+                                        op.kernel[1] / op.window.axes[1].stride) < least_overlap;
+  }
+  if (!is_by_rows) {
+    return add_spatial_passes(binder, [&](const View& view, int axis, int64_t input, int64_t output) {
+      std::vector<Span> all = spans(axis - 2, input, output);
+      const auto is_itself = [i = int64_t{0}](const Span& span) mutable {
+        return span.begin == i++ && span.end == i && span.weight == 1;
+      };
+      if (input == output && std::ranges::all_of(all, is_itself)) return view;
+      return pooled_along(binder, view, axis, std::move(all), op.pooling == ir::Pooling::max);
+    });
+  }
   const auto map = [&](const std::vector<Span>&, [[maybe_unused]] int64_t height) -> std::optional<RowMap> {
     if constexpr (std::is_same_v<PoolOp, ir::Pool>) {
       const ir::WindowAxis axis = op.window.resolved(0, height, op.kernel[0]);
@@ -78,6 +113,7 @@ std::optional<RowMap> enlargement_map(const std::vector<Blend>& rows, int64_t he
 }
 
 void bind_resize(Binder& binder) {
+  if (is_too_long_to_tabulate(binder)) return bind_reference(binder);
   const auto& op = *binder.node().op().as<ir::Resize>();
   const std::optional<Tensor> scales =
       binder.node().operands().size() > 2 ? binder.operand_type(2).value : std::nullopt;
@@ -90,17 +126,68 @@ void bind_resize(Binder& binder) {
       all.push_back({below, above, weight});
     return all;
   };
+  if (!is_deep_image(binder)) {
+    return add_spatial_passes(binder, [&](const View& view, int axis, int64_t input, int64_t output) {
+      return blended_along(binder, view, axis, blends(axis - 2, input, output));
+    });
+  }
   add_resampling(binder, binder.kernels().resize,
                  op.interpolation == ir::Interpolation::linear ? costs::per_computed : costs::per_scanned, blends,
                  enlargement_map);
 }
 
+bool accepts_resample(const ir::Node& node) {
+  return is_float32<ir::Resample>(node) && node.op().as<ir::Resample>()->grid != ir::Resample::Grid::region;
+}
+
+void bind_resample(Binder& binder) {
+  const auto& op = *binder.node().op().as<ir::Resample>();
+  const Shape shape = to_shape(binder.result_type().shape);
+  View view = binder.operand(0);
+  const auto stretches = op.stretches(view.shape, shape, binder.operand_type(2).value.value_or(Tensor()), Tensor());
+  // A cubic filter has four taps, and shrinking may widen it.
+  const auto is_huge = [](const auto& axis) { return 4 * axis.output / std::min(axis.scale, 1.0) > most_samples; };
+  if (std::ranges::any_of(stretches, is_huge)) return bind_reference(binder);
+  for (const int axis : in_cheapest_order(op.axes, view.shape, shape)) {
+    const ir::Resample::Stretch& stretch = stretches[std::ranges::find(op.axes, axis) - op.axes.begin()];
+    if (stretch.changes_nothing()) continue;
+    WeightedSums sums;
+    std::vector<Blend> picks;
+    for (int64_t i = 0; i < shape[axis]; ++i) {
+      for (const auto& [position, weight] : op.taps(stretch, i))
+        sums.samples.push_back({position, static_cast<float>(weight)});
+      sums.ends.push_back(std::ssize(sums.samples));
+      if (op.filter == ir::Resample::Filter::nearest)
+        picks.push_back({sums.samples[i].offset, sums.samples[i].offset, 0});
+    }
+    view = picks.empty() ? mixed_along(binder, view, axis, std::move(sums))
+                         : blended_along(binder, view, axis, std::move(picks));
+  }
+  binder.alias(std::move(view));
+}
+
+void bind_overlap_add(Binder& binder) {
+  const auto& op = *binder.node().op().as<OverlapAdd>();
+  const View terms = binder.operand(0);
+  Shape shape = to_shape(binder.result_type().shape);
+  const int64_t length = std::exchange(shape[1], terms.shape[1] * terms.shape[2]);
+  if (static_cast<double>(std::max(length, shape[1])) > most_samples) return bind_reference(binder);
+  WeightedSums sums;
+  for (int64_t i = 0; i < length; ++i) {
+    op.for_each_term(i, terms.shape[1], terms.shape[2], [&](int64_t term) { sums.samples.push_back({term, 1}); });
+    sums.ends.push_back(std::ssize(sums.samples));
+  }
+  binder.alias(mixed_along(binder, reshaped(binder, terms, shape), 1, std::move(sums)));
+}
+
 }  // namespace
 
 std::vector<OperatorKind> resampling_operators() {
-  return {{is_on_images<ir::Pool>, stateless<bind_pool<ir::Pool>>},
-          {is_on_images<ir::AdaptivePool>, stateless<bind_pool<ir::AdaptivePool>>},
-          {is_on_images<ir::Resize>, stateless<bind_resize>}};
+  return {{is_float32<ir::Pool>, stateless<bind_pool<ir::Pool>>},
+          {is_float32<ir::AdaptivePool>, stateless<bind_pool<ir::AdaptivePool>>},
+          {is_float32<ir::Resize>, stateless<bind_resize>},
+          {accepts_resample, stateless<bind_resample>},
+          {is_float32<OverlapAdd>, stateless<bind_overlap_add>}};
 }
 
 }  // namespace sampan::cpu

@@ -8,7 +8,7 @@ namespace sampan::cpu {
 /// Works on one plane. There is a Matrix for each input.
 using PlaneKernel = std::function<void(const Matrix* in, Plane out)>;
 
-constexpr size_t max_sweep_inputs = 3;
+constexpr size_t max_sweep_inputs = 8;
 
 /// The innermost axis of `out` is the planes' columns, and must be contiguous.
 void add_sweep(Binder& binder, std::string_view name, std::span<const View> in, const View& out,

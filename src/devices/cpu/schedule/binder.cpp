@@ -20,8 +20,8 @@ Binder::Binder(const Kernels& kernels, const ir::Specializer& specializer, const
 
 View Binder::add_buffer(Buffer buffer, DType dtype, Shape shape, const Axes& order) {
   View view{work_.buffers.size(), 0, dtype, std::move(shape), {}};
+  buffer.bytes = element_count(view.shape) * view.element_size();
   view.strides = dense_strides(view.shape, order);
-  buffer.bytes = view.count() * view.element_size();
   if (buffer.kind == Buffer::Kind::scratch && order == channels_last()) {
     buffer.rows = view.shape[2];
     buffer.row_bytes = view.strides[2] * view.element_size();

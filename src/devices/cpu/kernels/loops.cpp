@@ -1,0 +1,298 @@
+// Elementwise functions of any dtype, as plain loops that the compiler vectorises: it copes with mixed widths, as in a
+// comparison or a cast, better than vector types do. Integers wrap around.
+#include <limits>
+#include <type_traits>
+
+#include "devices/cpu/kernels/functions.h"
+
+namespace sampan::cpu::SAMPAN_ISA {
+namespace {
+
+using Byte = std::uint8_t;
+using std::uint64_t;
+
+template <class T>
+using Wrapping = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
+
+/// A function that gives a bool stores a byte, and any other its operand's type.
+template <class T, class Result>
+using Stored = std::conditional_t<std::is_same_v<Result, bool>, Byte, T>;
+
+template <class T, class To, class Function>
+SAMPAN_INLINE bool map_each(const Elements& all, Function function) {
+  const T* x = static_cast<const T*>(all.in[0]);
+  const T* y = static_cast<const T*>(all.in[1]);
+  To* out = static_cast<To*>(all.out);
+  const int64_t count = all.count;
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (std::is_invocable_v<Function, T>) {
+      out[i] = static_cast<To>(function(x[i]));  // NOLINT(bugprone-signed-char-misuse): these bytes are numbers
+    } else {
+      out[i] = static_cast<To>(function(x[i], y[i]));
+    }
+  }
+  return true;
+}
+
+template <class T, class Function>
+Loop of_one(Function) {
+  return [](const Elements& all) { return map_each<T, Stored<T, decltype(Function()(T()))>>(all, Function()); };
+}
+
+template <class T, class Function>
+Loop of_two(Function) {
+  return [](const Elements& all) { return map_each<T, Stored<T, decltype(Function()(T(), T()))>>(all, Function()); };
+}
+
+template <class T, class Test>
+SAMPAN_INLINE bool holds_for_all(const void* data, int64_t count, Test test) {
+  const T* x = static_cast<const T*>(data);
+  using Count = std::conditional_t<sizeof(T) == 8, int64_t, int32_t>;
+  Count exceptions = 0;
+#pragma omp simd reduction(| : exceptions)
+  for (int64_t i = 0; i < count; ++i) exceptions |= test(x[i]) ? 0 : 1;
+  return exceptions == 0;
+}
+
+/// Every instruction set converts between int32 and reals, but few do so for int64.
+constexpr auto fits_int32 = []<class T>(T x) {
+  using Wide = std::common_type_t<T, int32_t>;
+  return static_cast<bool>((x > static_cast<Wide>(INT32_MIN)) & (x < static_cast<Wide>(INT32_MAX)));
+};
+
+SAMPAN_INLINE float magnitude(float x) { return __builtin_fabsf(x); }
+SAMPAN_INLINE double magnitude(double x) { return __builtin_fabs(x); }
+SAMPAN_INLINE float signed_as(float y, float x) { return __builtin_copysignf(y, x); }
+SAMPAN_INLINE double signed_as(double y, double x) { return __builtin_copysign(y, x); }
+
+/// Halves go to the even neighbour. From `whole` on there are no fractions, so adding it rounds one away.
+template <class T>
+SAMPAN_INLINE T rounded(T x) {
+  constexpr T whole = uint64_t{1} << (std::numeric_limits<T>::digits - 1);
+  return magnitude(x) < whole ? signed_as(magnitude(x) + whole - whole, x) : x;
+}
+
+template <class T>
+SAMPAN_INLINE T floored(T x) {
+  return rounded(x) - (rounded(x) > x ? T{1} : T{0});
+}
+
+/// Of a positive, finite float32. With x = 2^n m and m within [sqrt(1/2), sqrt(2)], log m = 2 atanh((m - 1) / (m + 1)).
+SAMPAN_INLINE double binary_log(double x) {
+  constexpr uint64_t root_of_half = 0x3FE6A09E667F3BCD;
+  const uint64_t biased = (bits_as<uint64_t>(x) + (bits_as<uint64_t>(1.0) - root_of_half)) >> 52;
+  const auto m = bits_as<double>(bits_as<uint64_t>(x) - ((biased - 1023) << 52));
+  const double n = bits_as<double>(biased | bits_as<uint64_t>(0x1p52)) - (0x1p52 + 1023);
+  const double s = (m - 1) / (m + 1);
+  const double z = s * s;
+  const double series = 1 + z * (1. / 3 + z * (1. / 5 + z * (1. / 7 + z * (1. / 9 + z * (1. / 11 + z * (1. / 13))))));
+  return n + s * series * 2.8853900817779268;
+}
+
+/// For x within [-1000, 1000].
+SAMPAN_INLINE double binary_exp(double x) {
+  constexpr double shifter = 0x1.8p52 + 1023;
+  const double shifted = x + shifter;
+  const double r = (x - (shifted - shifter)) * 0.6931471805599453;
+  const double tail = 1. / 120 + r * (1. / 720 + r * (1. / 5040 + r * (1. / 40320 + r * (1. / 362880))));
+  const double series = 1 + r * (1 + r * (1. / 2 + r * (1. / 6 + r * (1. / 24 + r * tail))));
+  return series * bits_as<double>(bits_as<uint64_t>(shifted) << 52);
+}
+
+/// As in C. The work is in double precision, so that a power that float32 can hold comes out exactly.
+SAMPAN_INLINE float power(double x, double y) {
+  constexpr double infinity = __builtin_inf();
+  const double base = magnitude(x);
+  const double log = base == 0 ? -infinity : base < infinity ? binary_log(base) : base;
+  const double exponent = ((y == 0) | (base == 1)) ? 0 : y * log;
+  const double size = binary_exp(magnitude(exponent) > 200 ? signed_as(200, exponent) : exponent);
+  const double of_whole = rounded(y / 2) != y / 2 ? signed_as(size, x) : size;
+  const double of_fraction = ((x < 0) & (x > -infinity)) ? __builtin_nan("") : size;
+  return static_cast<float>(rounded(y) == y ? of_whole : of_fraction);
+}
+
+template <class T>
+bool clip(const Elements& all) {
+  constexpr T lowest = std::is_integral_v<T> ? std::numeric_limits<T>::lowest() : -std::numeric_limits<T>::infinity();
+  constexpr T highest = std::is_integral_v<T> ? std::numeric_limits<T>::max() : std::numeric_limits<T>::infinity();
+  if (!(all.a < static_cast<double>(highest) && all.b >= static_cast<double>(lowest))) return false;
+  const T low = all.a > static_cast<double>(lowest) ? static_cast<T>(all.a) : lowest;
+  const T high = all.b < static_cast<double>(highest) ? static_cast<T>(all.b) : highest;
+  return map_each<T, T>(all, [=](T x) {
+    const T raised = x < low ? low : x;
+    return raised > high ? high : raised;
+  });
+}
+
+/// A quotient of two int32 is exact in double precision.
+template <class T, bool Floors, bool GivesRest>
+bool divide(const Elements& all) {
+  if (!holds_for_all<T>(all.in[0], all.count, fits_int32) ||
+      !holds_for_all<T>(all.in[1], all.count, [](T y) { return (y != 0) & fits_int32(y); }))
+    return false;
+  return map_each<T, T>(all, [](T wide_x, T wide_y) {
+    const auto x = static_cast<int32_t>(wide_x);
+    const auto y = static_cast<int32_t>(wide_y);
+    const auto quotient = static_cast<int32_t>(static_cast<double>(x) / y);
+    const int32_t rest = x - quotient * y;
+    const bool rounded_up = Floors & (rest != 0) & ((rest ^ y) < 0);
+    return GivesRest ? rest + (rounded_up ? y : 0) : quotient - (rounded_up ? 1 : 0);
+  });
+}
+
+/// What the float32 kernels have is left out.
+template <class T>
+Loop unary_loop_of(ir::UnaryFunction function) {
+  using F = ir::UnaryFunction;
+  if (function == F::logical_not) return of_one<T>([](T x) { return x == 0; });
+  if (function == F::sign) return of_one<T>([](T x) { return x > 0 ? T{1} : x < T{} ? static_cast<T>(-1) : x; });
+  if constexpr (!std::is_same_v<T, float>) {
+    if (function == F::clip) return clip<T>;
+    if (function == F::relu) return of_one<T>([](T x) { return x < T{} ? T{} : x; });
+    if (function == F::negative) return of_one<T>([](T x) { return -static_cast<Wrapping<T>>(x); });
+  }
+  if constexpr (std::is_same_v<T, double>) {
+    if (function == F::abs) return of_one<T>([](T x) { return magnitude(x); });
+    if (function == F::reciprocal) return of_one<T>([](T x) { return 1 / x; });
+    if (function == F::sqrt) return of_one<T>([](T x) { return __builtin_sqrt(x); });
+  }
+  if constexpr (std::is_integral_v<T>) {
+    if (function == F::abs) return of_one<T>([](T x) { return x < T{} ? static_cast<T>(-Wrapping<T>(x)) : x; });
+    return function == F::bitwise_not ? of_one<T>([](T x) { return ~x; }) : nullptr;
+  } else {
+    switch (function) {
+      case F::ceil: return of_one<T>([](T x) { return -floored(-x); });
+      case F::floor: return of_one<T>([](T x) { return floored(x); });
+      case F::is_infinite: return of_one<T>([](T x) { return magnitude(x) == static_cast<T>(__builtin_inf()); });
+      case F::is_nan: return of_one<T>([](T x) { return __builtin_isnan(x) != 0; });
+      case F::round: return of_one<T>([](T x) { return rounded(x); });
+      case F::round_away:
+        return of_one<T>(
+            [](T x) { return magnitude(x - rounded(x)) == T{0.5} ? x + signed_as(T{0.5}, x) : rounded(x); });
+      case F::trunc: return of_one<T>([](T x) { return signed_as(floored(magnitude(x)), x); });
+      default: return nullptr;
+    }
+  }
+}
+
+template <class T>
+Loop integer_loop_of(ir::BinaryFunction function) {
+  using F = ir::BinaryFunction;
+  using Bits = Wrapping<T>;
+  static constexpr Bits last_bit = 8 * sizeof(T) - 1;
+  switch (function) {
+    case F::add: return of_two<T>([](Bits x, Bits y) { return x + y; });
+    case F::subtract: return of_two<T>([](Bits x, Bits y) { return x - y; });
+    case F::multiply: return of_two<T>([](Bits x, Bits y) { return x * y; });
+    case F::divide: return divide<T, false, false>;
+    case F::floor_divide: return divide<T, true, false>;
+    case F::modulo: return divide<T, true, true>;
+    case F::remainder: return divide<T, false, true>;
+    case F::maximum: return of_two<T>([](T x, T y) { return x > y ? x : y; });
+    case F::minimum: return of_two<T>([](T x, T y) { return x < y ? x : y; });
+    case F::bitwise_and: return of_two<T>([](T x, T y) { return x & y; });
+    case F::bitwise_or: return of_two<T>([](T x, T y) { return x | y; });
+    case F::bitwise_xor: return of_two<T>([](T x, T y) { return x ^ y; });
+    case F::shift_left: return of_two<T>([](Bits x, Bits y) { return y > last_bit ? 0 : x << (y & last_bit); });
+    case F::shift_right:
+      return of_two<T>([](T x, Bits y) { return y > last_bit ? (x < T{} ? -1 : 0) : x >> (y & last_bit); });
+    default: return nullptr;
+  }
+}
+
+template <class T>
+Loop binary_loop_of(ir::BinaryFunction function) {
+  using F = ir::BinaryFunction;
+  switch (function) {
+    case F::equal: return of_two<T>([](T x, T y) { return x == y; });
+    case F::not_equal: return of_two<T>([](T x, T y) { return x != y; });
+    case F::less: return of_two<T>([](T x, T y) { return x < y; });
+    case F::less_equal: return of_two<T>([](T x, T y) { return x <= y; });
+    default: break;
+  }
+  if constexpr (std::is_integral_v<T>) return integer_loop_of<T>(function);
+  if constexpr (std::is_same_v<T, float>) {
+    if (function == F::power) return of_two<T>([](T x, T y) { return power(x, y); });
+  }
+  return nullptr;
+}
+
+/// Any byte but 0 is true.
+Loop logic_loop(ir::BinaryFunction function) {
+  using F = ir::BinaryFunction;
+  switch (function) {
+    case F::logical_and: return of_two<Byte>([](Byte x, Byte y) { return (x < y ? x : y) != 0; });
+    case F::logical_or: return of_two<Byte>([](Byte x, Byte y) { return (x | y) != 0; });
+    case F::logical_xor: return of_two<Byte>([](Byte x, Byte y) { return (x != 0) != (y != 0); });
+    default: return nullptr;
+  }
+}
+
+template <class From, class To>
+bool cast(const Elements& all) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    return holds_for_all<From>(all.in[0], all.count, fits_int32) &&
+           map_each<From, To>(all, [](From x) { return static_cast<int32_t>(x); });
+  } else {
+    return map_each<From, To>(all, [](From x) { return x; });
+  }
+}
+
+template <class T>
+bool choose(const Elements& all) {
+  const auto* condition = static_cast<const Byte*>(all.in[0]);
+  const T* x = static_cast<const T*>(all.in[1]);
+  const T* y = static_cast<const T*>(all.in[2]);
+  T* out = static_cast<T*>(all.out);
+  const int64_t count = all.count;
+#pragma omp simd
+  for (int64_t i = 0; i < count; ++i) out[i] = y[i] ^ ((x[i] ^ y[i]) & static_cast<T>(condition[i] != 0 ? -1 : 0));
+  return true;
+}
+
+/// Calls `find` with a number of the dtype, if it is one that has loops of its own.
+template <class Find>
+Loop with_type(DType dtype, Find find) {
+  switch (dtype) {
+    case DType::uint8: return find(Byte());
+    case DType::int32: return find(int32_t());
+    case DType::int64: return find(int64_t());
+    case DType::float32: return find(float());
+    case DType::float64: return find(double());
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+Loop unary_loop(ir::UnaryFunction function, DType dtype) {
+  if (dtype == DType::boolean && function == ir::UnaryFunction::logical_not) dtype = DType::uint8;
+  return with_type(dtype, [&]<class T>(T) { return unary_loop_of<T>(function); });
+}
+
+Loop binary_loop(ir::BinaryFunction function, DType dtype) {
+  if (dtype == DType::boolean) return logic_loop(function);
+  return with_type(dtype, [&]<class T>(T) { return binary_loop_of<T>(function); });
+}
+
+Loop select_loop(int64_t size) {
+  return size == 1   ? choose<Byte>
+         : size == 2 ? choose<std::uint16_t>
+         : size == 4 ? choose<std::uint32_t>
+                     : choose<uint64_t>;
+}
+
+Loop cast_loop(DType from, DType to) {
+  if (from == DType::boolean && to == DType::int32)
+    return [](const Elements& all) { return map_each<Byte, int32_t>(all, [](Byte x) { return x != 0; }); };
+  if (from == DType::int8 && to == DType::int32) return cast<std::int8_t, int32_t>;
+  if (from == DType::int16 && to == DType::int32) return cast<std::int16_t, int32_t>;
+  return with_type(from, [&]<class From>(From) -> Loop {
+    if (to == DType::boolean) return of_one<From>([](From x) { return x != 0; });
+    if (to == DType::int16) return cast<From, std::int16_t>;
+    return with_type(to == DType::int8 ? DType::uint8 : to, []<class To>(To) -> Loop { return cast<From, To>; });
+  });
+}
+
+}  // namespace sampan::cpu::SAMPAN_ISA

@@ -1,0 +1,150 @@
+#include "devices/cpu/operators/separable.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "devices/cpu/operators/layout.h"
+#include "devices/cpu/schedule/costs.h"
+
+namespace sampan::cpu {
+namespace {
+
+/// The elements inside the axis that one call takes, so that a window's rows stay in the nearest cache.
+constexpr int64_t line_slice = 512;
+
+/// Some outputs of one line. Both pointers are at its position 0.
+struct Line {
+  const float* in;
+  float* out;
+  Range outputs;
+  int64_t channels;
+};
+
+struct Lines {
+  View view;  ///< dense in `order`
+  Axes order;
+  int64_t inner;  ///< how many elements lie inside the axis
+};
+
+/// Where too few elements lie inside the axis to fill a vector and the windows are long, a copy turns it outermost.
+Lines lined_up(Binder& binder, const View& in, int axis, double taps) {
+  constexpr int64_t least_channels = 8;
+  constexpr double most_scalar_taps = 4;
+  Axes order = in.order();
+  const bool is_narrow = dense_strides(in.shape, order)[axis] < least_channels;
+  if (is_narrow && taps > most_scalar_taps && in.count() / in.shape[axis] >= least_channels)
+    std::ranges::stable_partition(order, [&](int other) { return other == axis; });
+  return {dense(binder, in, order), order, dense_strides(in.shape, order)[axis]};
+}
+
+template <class Kernel>
+View add_lines(Binder& binder, const Lines& lines, int axis, int64_t length, double taps, Kernel kernel) {
+  const View& in = lines.view;
+  const int64_t inner = lines.inner;
+  const int64_t outer = in.count() / in.shape[axis] / inner;
+  Shape shape = in.shape;
+  shape[axis] = length;
+  View out = binder.temporary(in.dtype, shape, lines.order);
+  const double per_tap = inner < binder.kernels().lanes ? costs::per_computed : costs::per_streamed;
+  binder.add(
+      {.kernel = binder.node().op().name(),
+       .reads = {Binder::whole(in)},
+       .writes = {Binder::whole(out)},
+       .rows = outer * length,
+       .slices = ceil_div(inner, line_slice),
+       .cycles = static_cast<double>(out.count()) * taps * per_tap,
+       .run = [=, kernel = std::move(kernel), from = in.shape[axis]](const Part& part) {
+         for (int64_t line = part.rows.begin / length; line * length < part.rows.end; ++line) {
+           const Range outputs{std::max<int64_t>(part.rows.begin - line * length, 0),
+                               std::min(part.rows.end - line * length, length)};
+           for (int64_t at = part.slices.begin * line_slice; at < part.slices.end * line_slice; at += line_slice) {
+             kernel(Line{part.reads[0].as() + line * from * inner + at,
+                         part.writes[0].as() + line * length * inner + at, outputs, std::min(line_slice, inner - at)});
+           }
+         }
+       }});
+  return out;
+}
+
+template <class Rule>
+RowResampling<Rule> as_image_row(const Line& line, Rule whole_row, const std::vector<Rule>& rules, int64_t inner) {
+  return {{const_cast<float*>(line.in), 0, inner},
+          whole_row,
+          rules.data() + line.outputs.begin,
+          line.out + line.outputs.begin * inner,
+          inner,
+          line.outputs.size(),
+          line.channels};
+}
+
+float pooled_numbers(const float* line, const Span& span, bool is_max) {
+  float sum = 0;
+  float largest = -INFINITY;
+  bool has_nan = false;
+  for (int64_t at = span.begin; at < span.end; ++at) {
+    sum += line[at];
+    largest = std::max(largest, line[at]);
+    has_nan |= std::isnan(line[at]);
+  }
+  return !is_max ? sum * span.weight : has_nan ? NAN : largest;
+}
+
+}  // namespace
+
+View pooled_along(Binder& binder, const View& in, int axis, std::vector<Span> spans, bool is_max) {
+  const int64_t length = std::ssize(spans);
+  const auto taps = static_cast<double>(std::max<int64_t>(spans[length / 2].end - spans[length / 2].begin, 1));
+  const Lines lines = lined_up(binder, in, axis, taps);
+  const auto kernel = is_max ? binder.kernels().max_pool : binder.kernels().average_pool;
+  return add_lines(binder, lines, axis, length, taps,
+                   [=, inner = lines.inner, spans = std::move(spans)](const Line& line) {
+                     if (inner > 1) return kernel(as_image_row(line, Span{0, 1, 1}, spans, inner));
+                     for (int64_t i = line.outputs.begin; i < line.outputs.end; ++i)
+                       line.out[i] = pooled_numbers(line.in, spans[i], is_max);
+                   });
+}
+
+View blended_along(Binder& binder, const View& in, int axis, std::vector<Blend> blends) {
+  const int64_t length = std::ssize(blends);
+  const Lines lines = lined_up(binder, in, axis, 2);
+  const auto kernel = binder.kernels().resize;
+  return add_lines(
+      binder, lines, axis, length, 1, [=, inner = lines.inner, blends = std::move(blends)](const Line& line) {
+        if (inner > 1) return kernel(as_image_row(line, Blend{0, 0, 0}, blends, inner));
+        for (int64_t i = line.outputs.begin; i < line.outputs.end; ++i) {
+          const auto [below, above, weight] = blends[i];
+          line.out[i] = weight == 0 ? line.in[below] : line.in[below] * (1 - weight) + line.in[above] * weight;
+        }
+      });
+}
+
+View mixed_along(Binder& binder, const View& in, int axis, WeightedSums sums) {
+  const int64_t length = std::ssize(sums.ends);
+  const double taps = static_cast<double>(sums.samples.size()) / static_cast<double>(length);
+  const Lines lines = lined_up(binder, in, axis, taps);
+  for (Sample& sample : sums.samples) sample.offset *= lines.inner;
+  const auto kernel = binder.kernels().mix;
+  return add_lines(binder, lines, axis, length, taps,
+                   [=, inner = lines.inner, sums = std::move(sums)](const Line& line) {
+                     for (int64_t i = line.outputs.begin; i < line.outputs.end; ++i) {
+                       const int64_t first = i > 0 ? sums.ends[i - 1] : 0;
+                       const int64_t count = sums.ends[i] - first;
+                       const Sample* samples = sums.samples.data() + first;
+                       if (inner > 1) {
+                         kernel({line.in, samples, &count, line.out + i * inner, 0, 1, line.channels});
+                         continue;
+                       }
+                       float sum = 0;
+                       for (int64_t s = 0; s < count; ++s) sum += samples[s].weight * line.in[samples[s].offset];
+                       line.out[i] = sum;
+                     }
+                   });
+}
+
+Axes in_cheapest_order(Axes axes, const Shape& from, const Shape& to) {
+  std::ranges::sort(axes, {},
+                    [&](int axis) { return to[axis] <= from[axis] ? std::pair(0, axis) : std::pair(1, -axis); });
+  return axes;
+}
+
+}  // namespace sampan::cpu

@@ -51,7 +51,9 @@ class SessionOptions:
 
 
 class RunOptions:
-    """Takes any attribute. Sampan follows none."""
+    """Takes any attribute. Setting `terminate`, from any thread, ends the runs that were given these options."""
+
+    terminate = False
 
 
 @dataclass(frozen=True)
@@ -109,7 +111,7 @@ class InferenceSession:
             raise InputError(f"there is no output {unknown[0]!r}; the model has {', '.join(map(repr, names))}")
         dtypes = {info.name: info.dtype for info in self.model.inputs}
         feed = {name: np.asarray(x, dtypes.get(name)) if isinstance(x, list) else x for name, x in input_feed.items()}
-        outputs = self.model.run(feed)
+        outputs = self.model.run(feed, should_stop=run_options and (lambda: run_options.terminate))
         return [outputs[names.index(name)] for name in output_names] if output_names else outputs
 
     def get_inputs(self) -> list[NodeArg]:

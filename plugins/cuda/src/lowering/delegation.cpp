@@ -62,10 +62,8 @@ class Delegator {
     if (offer(step, factors)) return keep(std::move(step));
     Step bare = step;
     bare.stages.clear();
-    const bool is_gemm = is_plain(step, factors);
-    const Element element = plan_.element(is_gemm ? step.out : step.reads[0]);
-    bare.out = plan_.add_scratch(element == plan_.element(step.reads[0]) ? element : Element::float32, step.out.shape,
-                                 batch_first(step));
+    // The sums reach their ending unrounded. cuDNN writes its operands' type, so in half precision it declines this.
+    bare.out = plan_.add_scratch(Element::float32, step.out.shape, batch_first(step));
     if (!offer(bare, factors)) return keep(std::move(step));
 
     Step ending = copy_step(bare.out, true);
@@ -84,10 +82,9 @@ class Delegator {
   }
 
   /// The axes along which the second factor changes, then the others.
-  static Order batch_first(const Step& step) {
-    Order order = in_order(max_axes);
-    std::ranges::stable_partition(order,
-                                  [&](int64_t axis) { return changes_along(step.reads[1], static_cast<int>(axis)); });
+  static Axes batch_first(const Step& step) {
+    Axes order = row_major(max_axes);
+    std::ranges::stable_partition(order, [&](int axis) { return changes_along(step.reads[1], axis); });
     return order;
   }
 
@@ -106,11 +103,11 @@ class Delegator {
     for (int axis = 0; axis < width_axis; ++axis) batch *= changes_along(step.reads[1], axis) ? shape[axis] : 1;
     const int64_t all_outer = step.out.count() / shape[width_axis] / shape[last_axis];
     return offer_gemm(step, batch_first(step), batch) ||
-           (all_outer != batch && offer_gemm(step, in_order(max_axes), all_outer));
+           (all_outer != batch && offer_gemm(step, row_major(max_axes), all_outer));
   }
 
   /// With the axes in this `order`, the leading ones make a batch of this size and the next ones the rows.
-  bool offer_gemm(Step& step, const Order& order, int64_t batch) {
+  bool offer_gemm(Step& step, const Axes& order, int64_t batch) {
     const int64_t columns = step.out.shape.back();
     const int64_t rows = step.out.count() / batch / columns;
     const int64_t depth = step.reads[1].shape.back();
@@ -123,7 +120,7 @@ class Delegator {
     spread[last_axis] = depth;
     const int64_t repeats = product(spread) / batch / columns / depth;
     const auto x = step.reads[0].permuted(order).reshaped({batch, rows, depth});
-    const auto y = step.reads[1].broadcast(spread).permuted(order).reshaped({batch, repeats, columns, depth});
+    const auto y = step.reads[1].broadcast_to(spread).permuted(order).reshaped({batch, repeats, columns, depth});
     const auto out = step.out.permuted(order).reshaped({batch, rows, columns});
     if (!x || !y || !out) return false;
 
@@ -149,16 +146,15 @@ class Delegator {
   }
 
   /// cuBLASLt can scale, and add a bias and a residual. Its relu is left alone: it is max(x, 0), which may drop a NaN.
-  bool absorb_ending(const Step& step, Gemm& gemm, Delegation& delegation) {
+  bool absorb_ending(const Step& step, Gemm& gemm, Delegation& delegation) const {
     for (const Stage& stage : step.stages) {
       if (stage.link.result != Element::float32) return false;
       const bool adds = stage.link.function == Function::add && stage.other;
       if (stage.link.function == Function::multiply && !stage.other && &stage == step.stages.data()) {
         gemm.alpha = stage.link.a;
         if (gemm.alpha == 0) return false;  // the library would not read the factors, and miss their NaNs
-      } else if (adds && !delegation.bias && is_bias(*stage.other)) {
-        delegation.bias = stored_as(*stage.other, gemm.d.element);
-        if (!delegation.bias) return false;
+      } else if (adds && !delegation.bias && is_bias(*stage.other, gemm.d.element)) {
+        delegation.bias = stage.other;
       } else if (adds && !delegation.c && lies_like(*stage.other, step.out, gemm.d.alignment)) {
         delegation.c = stage.other;
       } else {
@@ -170,19 +166,11 @@ class Delegator {
     return true;
   }
 
-  bool is_bias(const View& view) const {
+  /// The library wants it in the result's type, and rounding it to that would change the sum.
+  bool is_bias(const View& view, Element result) const {
     const Steps steps = steps_of(view);
-    return view.offset == 0 && steps.along[last_axis] == 1 && std::ranges::count(steps.along, 0) == last_axis;
-  }
-
-  std::optional<View> stored_as(View view, Element element) {
-    Buffer buffer = plan_.buffers[view.buffer];
-    if (buffer.element == element) return view;
-    if (buffer.home != Buffer::Home::known) return std::nullopt;
-    buffer.element = element;
-    view.buffer = plan_.buffers.size();
-    plan_.buffers.push_back(std::move(buffer));
-    return view;
+    return plan_.element(view) == result && view.offset == 0 && steps.along[last_axis] == 1 &&
+           std::ranges::count(steps.along, 0) == last_axis;
   }
 
   bool lies_like(const View& view, const View& out, uint32_t alignment) const {

@@ -79,9 +79,9 @@ def test_a_fault_under_int8_is_still_found():
 
 
 def test_winograd_is_found_where_its_rounding_shows(any_window):
-    """On small integers every sum is exact, but for the fractions in Winograd's transforms."""
+    """On halves every sum is exact, but for Winograd's fractions. Whole weights would turn it off."""
     body = "a = Abs(x) p = Conv(a, k1) c = Conv<pads=[1,1,1,1]>(p, k3) r = Relu(c) y = Neg(r)"
-    weights = {"k1": np.round(noise(32, 32, 1, 1)), "k3": np.round(noise(32, 32, 3, 3))}
+    weights = {"k1": np.round(noise(32, 32, 1, 1)), "k3": np.round(noise(32, 32, 3, 3)) / 2}
     np.save("x.npy", np.round(noise(1, 32, 24, 24)))
     path = saved(model_of(f"(float[1,32,24,24] x) => (float[1,32,24,24] y) {{ {body} }}", **weights))
     report = diagnose(path, "x.npy", "--tolerance", "1e-9")
@@ -117,7 +117,7 @@ def test_the_text_says_what_to_do():
 
 def test_two_faults_need_two_rules():
     body = "t = Mul(x, tiny) c = Conv(t, k) y = Mul(c, huge) u = Conv<pads=[1,1,1,1]>(x, k3) z = Relu(u)"
-    constants = {"tiny": np.float32(2**-100), "huge": np.float32(2**80), "k3": np.round(noise(32, 32, 3, 3))}
+    constants = {"tiny": np.float32(2**-100), "huge": np.float32(2**80), "k3": np.round(noise(32, 32, 3, 3)) / 2}
     constants["k"] = np.round(noise(4, 32, 1, 1)) * np.float32(2**80)
     np.save("x.npy", np.round(noise(1, 32, 24, 24)))
     graph = f"(float[1,32,24,24] x) => (float[1,4,24,24] y, float[1,32,24,24] z) {{ {body} }}"

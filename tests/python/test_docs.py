@@ -56,7 +56,7 @@ def test_run_spells_the_line():
 
 
 def test_inspect_shows_the_fused_kernel():
-    assert "conv 3x3+bias+relu" in run_commands("sampan inspect examples/line_reader")[0]
+    assert "conv 3x3+bias+relu" in run_commands("sampan inspect examples/line_reader/model --shape")[0]
 
 
 def test_bench_times_that_shape_and_writes_a_trace():
@@ -129,12 +129,13 @@ def test_a_graph_is_built_run_and_rewritten():
     names = run_python("graph = sampan.Graph()", {})
     assert names["y"].tolist() == [[0.5, 0.5]] * 3
     assert names["gradients"]["x"].tolist() == [[0] * 4] * 3
+    assert run_python("add_paddle_op(", names)["out"].shape == (None, 2)
     for line in examples("python", "graph.apply(")[0].splitlines():
         if shown := re.search(r"  # ([^;]+)", line):
             assert eval(line, names) == ast.literal_eval(shown[1])
-    assert run_python("add_paddle_op(", names)["out"].shape == (None, 2)
 
 
+@pytest.mark.ci
 def test_the_checks_of_sampan_testing_pass_and_can_fail():
     names = run_python("check_op(", {})
     run_python("check_gradients(*", names)

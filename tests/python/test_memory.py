@@ -50,6 +50,7 @@ def growth_over_loads(count):
     return use(count) - before
 
 
+@pytest.mark.ci
 def test_1_000_loads_leave_no_memory_thread_or_file_behind():
     memory, threads, files = in_fresh_process(growth_over_loads, 1000)
     assert memory < MB / 2 and threads == 0 and files == 0
@@ -108,6 +109,7 @@ def peak_of_one_run(path, shape):
     return status("VmHWM")
 
 
+@pytest.mark.ci
 def test_det_on_an_a4_page_peaks_under_1_gb():
     assert in_fresh_process(peak_of_one_run, models.DET["legacy"](), (1, 3, 3520, 2496)) < 10**9
 

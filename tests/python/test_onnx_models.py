@@ -63,6 +63,7 @@ def test_direction_classifier(count, width):
         checked_run("CLS", {"x": batch})
 
 
+@pytest.mark.ci
 def test_the_loop_of_a_table_reader():
     cells = checked_run("SLANET", {"x": ocr.table_batch(pictures.table(3, 3))})
     assert cells.shape[1] > 3 * 3

@@ -231,6 +231,7 @@ TEXTS = [
 
 
 @pytest.mark.parametrize("form", ["dynamic", "static"])
+@pytest.mark.ci
 def test_a_quantized_sentence_encoder(tmp_path, form):
     path, floats = tmp_path / "quantized.onnx", onnx.load(models.MINILM["onnx"]())
     if form == "dynamic":

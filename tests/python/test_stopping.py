@@ -10,6 +10,7 @@ import onnx_text
 import pytest
 
 import sampan
+import sampan.onnxruntime
 
 NEVER, THRICE = [np.array(2**62)], [np.array(3)]
 COUNTER = """(int64 n) => (float y) {
@@ -99,3 +100,14 @@ def test_ctrl_c(counter, call):
             call(counter, NEVER)
     finally:
         signal.signal(signal.SIGINT, previous)
+
+
+def test_onnx_runtimes_terminate_flag_ends_a_run_that_has_begun_and_those_after_it():
+    model = onnx_text.model_of(COUNTER, zero=np.float32(0), one=np.float32(1))
+    session, options = sampan.onnxruntime.InferenceSession(model.SerializeToString()), sampan.onnxruntime.RunOptions()
+    threading.Timer(0.1, setattr, (options, "terminate", True)).start()
+    for [n] in (NEVER, THRICE):
+        with pytest.raises(sampan.CancelledError):
+            session.run(None, {"n": n}, options)
+    options.terminate = False
+    assert session.run(None, {"n": THRICE[0]}, options) == [3]

@@ -90,6 +90,7 @@ def graph_under_the_cap(path):
 
 
 @pytest.mark.parametrize("load", [load_under_the_cap, graph_under_the_cap])
+@pytest.mark.ci
 def test_a_small_file_cannot_fill_memory_with_folded_constants(tmp_path, load):
     """Each of 2,000 steps would fold to 4 MB."""
     steps = " ".join(f"c{i + 1} = Neg(c{i})" for i in range(2000))

@@ -43,7 +43,7 @@ function(sampan_unity target)
 endfunction()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(api/c|compat|devices/cpu/kernels)/")
+list(FILTER sources EXCLUDE REGEX "/src/(api/c|compat/paddle|compat/paddle_c|devices/cpu/kernels)/")
 add_library(sampan STATIC ${sources})
 add_library(sampan::sampan ALIAS sampan)
 sampan_target(sampan)

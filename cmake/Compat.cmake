@@ -1,4 +1,4 @@
-# The C API and Paddle's C++ API: shared libraries that hold the engine and export only their own interface.
+# The C API and Paddle's two APIs: shared libraries that hold the engine and export only their own interface.
 # Their names have a hyphen, since libsampan_NAME.so is a device plug-in.
 function(sampan_interface name)
   add_library(sampan_${name} SHARED ${ARGN})
@@ -16,6 +16,18 @@ endfunction()
 
 file(GLOB c_sources CONFIGURE_DEPENDS src/api/c/*.cpp)
 sampan_interface(c ${c_sources})
-sampan_interface(paddle src/compat/paddle_config.cpp src/compat/paddle_predictor.cpp)
-target_include_directories(sampan_paddle INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/sampan/compat>
-                                                   $<INSTALL_INTERFACE:include/sampan/compat>)
+
+file(GLOB paddle_sources CONFIGURE_DEPENDS src/compat/paddle/*.cpp)
+file(GLOB paddle_c_sources CONFIGURE_DEPENDS src/compat/paddle_c/*.cpp)
+add_library(sampan_paddle_objects OBJECT ${paddle_sources})
+sampan_target(sampan_paddle_objects)
+sampan_interface(paddle $<TARGET_OBJECTS:sampan_paddle_objects>)
+sampan_interface(paddle_c $<TARGET_OBJECTS:sampan_paddle_objects> ${paddle_c_sources})
+foreach(target sampan_paddle sampan_paddle_c)
+  target_include_directories(${target} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/sampan/compat>
+                                                 $<INSTALL_INTERFACE:include/sampan/compat>)
+endforeach()
+# It takes the place of Paddle's own file, so it has that name and no version.
+set_target_properties(sampan_paddle_c PROPERTIES OUTPUT_NAME paddle_inference_c)
+set_property(TARGET sampan_paddle_c PROPERTY VERSION)
+set_property(TARGET sampan_paddle_c PROPERTY SOVERSION)

@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/sampan)
-install(TARGETS sampan sampan_c sampan_paddle EXPORT sampan-targets)
+install(TARGETS sampan sampan_c sampan_paddle sampan_paddle_c EXPORT sampan-targets)
 install(DIRECTORY include/sampan TYPE INCLUDE)
 install(EXPORT sampan-targets NAMESPACE sampan:: DESTINATION ${package_dir})
 write_basic_package_version_file(sampan-config-version.cmake COMPATIBILITY AnyNewerVersion)

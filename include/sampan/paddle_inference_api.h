@@ -38,10 +38,15 @@ class PassBuilder {
  public:
   /// Disables Sampan's rule of exactly this name, if there is one.
   void DeletePass(const std::string& name) { deleted_.insert(name); }
+  /// Undoes that. The order means nothing.
+  void AppendPass(const std::string& name) { deleted_.erase(name); }
+  void InsertPass(std::size_t /*index*/, const std::string& name) { AppendPass(name); }
   /// Sampan's rules, without those deleted.
   std::vector<std::string> AllPasses() const;
 
  private:
+  friend class Loader;
+
   std::set<std::string> deleted_;
 };
 
@@ -73,6 +78,7 @@ class Config {
   void SwitchIrOptim(int on = 1) { ir_optim_ = on != 0; }
   bool ir_optim() const { return ir_optim_; }
   void DeletePass(const std::string& name) { passes_.DeletePass(name); }
+  void EnableCustomPasses(const std::vector<std::string>& passes, bool only = false);
   PassBuilder* pass_builder() const { return &passes_; }
 
   /// As in Paddle, disabling oneDNN disables this too.
@@ -82,7 +88,7 @@ class Config {
   bool onednn_bfloat16_enabled() const { return bfloat16_; }
   void SetBfloat16Op(Names op_types) { bfloat16_op_types_ = std::move(op_types); }
 
-  /// Runs on Sampan's cuda device, if that is installed and usable.
+  /// Runs on Sampan's cuda device, if that is installed and usable. kHalf means fp16 there.
   void EnableUseGpu(std::uint64_t memory_pool_init_size_mb, int device_id = 0, Precision = Precision::kFloat32);
   void DisableGpu() { use_gpu_ = false; }
   /// Whether a GPU is asked for.
@@ -92,23 +98,23 @@ class Config {
 
   // These are never honoured, and so they warn.
   void EnableTensorRtEngine(std::int64_t /*workspace_size*/ = 1 << 30, int /*max_batch_size*/ = 1,
-                            int /*min_subgraph_size*/ = 3, Precision = Precision::kFloat32, bool /*use_static*/ = false,
-                            bool /*use_calib_mode*/ = true, bool /*use_cuda_graph*/ = false) {
-    lacking_.insert("TensorRT");
+                            int /*min_subgraph_size*/ = 3, Precision precision = Precision::kFloat32,
+                            bool /*use_static*/ = false, bool /*use_calib_mode*/ = true,
+                            bool /*use_cuda_graph*/ = false) {
+    absent_hardware_.insert("TensorRT");
+    tensorrt_precision_ = precision;
   }
   bool tensorrt_engine_enabled() const { return false; }
   void EnableXpu(int /*l3_size*/ = 0, bool /*l3_locked*/ = false, bool /*conv_autotune*/ = false,
                  const std::string& /*conv_autotune_file*/ = "", const std::string& /*encoder_precision*/ = "",
                  bool /*adaptive_seqlen*/ = false, bool /*multi_stream*/ = false) {
-    other_device_ = "XPU";
+    absent_hardware_.insert("XPU");
   }
   bool use_xpu() const { return false; }
-  void EnableCustomDevice(const std::string& type, int /*device_id*/ = 0, Precision = Precision::kFloat32) {
-    other_device_ = type;
+  void EnableCustomDevice(const std::string& /*type*/, int /*device_id*/ = 0, Precision = Precision::kFloat32) {
+    absent_hardware_.insert("a custom device");
   }
-  void EnableCINN() { lacking_.insert("CINN"); }
   void EnableONNXRuntime() { lacking_.insert("ONNX Runtime"); }
-  void EnableCustomPasses(const std::vector<std::string>&, bool /*only*/ = false) { lacking_.insert("custom passes"); }
   void CollectShapeRangeInfo(const std::string&) { lacking_.insert("collecting shape ranges"); }
   void EnableProfile() { lacking_.insert("Paddle's profiler"); }
 
@@ -141,6 +147,7 @@ class Config {
   void SwitchUseFeedFetchOps(int = 1) {}
   void SwitchSpecifyInputNames(bool = true) {}
   void SwitchIrDebug(int = 1, const std::vector<std::string>& = {}) {}
+  void EnableCINN() {}
   void EnableCUDNN() {}
   void EnableGpuMultiStream() {}
   void EnableORTOptimization() {}
@@ -167,9 +174,8 @@ class Config {
   bool use_gpu_ = false;
   int gpu_device_id_ = 0;
   std::uint64_t gpu_megabytes_ = 0;
-  Precision gpu_precision_ = Precision::kFloat32;
-  std::string other_device_;
-  std::set<std::string> lacking_;
+  Precision gpu_precision_ = Precision::kFloat32, tensorrt_precision_ = Precision::kFloat32;
+  std::set<std::string> absent_hardware_, lacking_;
   bool onednn_ = true, int8_ = false, memory_optim_ = false, new_ir_ = false, is_quiet_ = false;
 };
 
@@ -256,8 +262,8 @@ class Predictor {
   /// Returns true, or throws and stays usable.
   bool Run();
   std::unique_ptr<Predictor> Clone(void* stream = nullptr) const;
-  /// Memory already follows the largest shape, so these free nothing.
-  std::uint64_t TryShrinkMemory() { return 0; }
+  /// Frees the scratch memory that no run is using, and returns 0. It is cheap enough to call after every run.
+  std::uint64_t TryShrinkMemory();
   void ClearIntermediateTensor() {}
 
  private:
@@ -280,6 +286,8 @@ class PredictorPool {
  public:
   explicit PredictorPool(const Config& config, std::size_t size = 1);
   Predictor* Retrieve(std::size_t index);
+  /// As Paddle 2 spells it.
+  Predictor* Retrive(std::size_t index) { return Retrieve(index); }
 
  private:
   std::vector<std::unique_ptr<Predictor>> predictors_;

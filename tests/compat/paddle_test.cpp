@@ -73,6 +73,16 @@ TEST(PaddleConfig, HonoursTheSwitchesThatChangeTheNumbers) {
   }
 }
 
+TEST(PaddleConfig, DeletingThePlacementPassCancelsBfloat16) {
+  Config config = reader_config();
+  config.EnableMkldnnBfloat16();
+  config.SetBfloat16Op({"conv2d"});
+  config.DeletePass("cpu_bfloat16_placement_pass");
+  EXPECT_EQ(predict(config), expected(64));
+  config.pass_builder()->AppendPass("cpu_bfloat16_placement_pass");
+  EXPECT_NE(predict(config), expected(64));
+}
+
 TEST(PaddleConfig, HintsChangeNothingAndSayNothing) {
   Config config = reader_config();
   config.DisableMKLDNN();
@@ -155,7 +165,7 @@ TEST(PaddlePredictor, ClonesAreIndependent) {
     threads.emplace_back([&pool, i] { EXPECT_EQ(predict(*pool.Retrieve(i), 40 + 8 * i), expected(40 + 8 * i)); });
   for (std::thread& thread : threads) thread.join();
   predict(*pool.Retrieve(0)->Clone(), 96);
-  EXPECT_EQ(output_of(*pool.Retrieve(0)), expected(40));
+  EXPECT_EQ(output_of(*pool.Retrive(0)), expected(40));
   EXPECT_THAT([&] { pool.Retrieve(3); }, throws("none has index 3"));
 }
 

@@ -1,10 +1,10 @@
-// From Paddle's switches to Sampan's load options.
+// Config, and loading the model that it names.
 #include <algorithm>
 #include <cstdio>
 #include <mutex>
 
 #include "base/check.h"
-#include "compat/paddle_loader.h"
+#include "compat/paddle/loader.h"
 
 namespace paddle_infer {
 namespace {
@@ -22,7 +22,7 @@ void warn_once(const std::string& message) {
 }  // namespace
 
 std::vector<std::string> PassBuilder::AllPasses() const {
-  std::vector<std::string> names = sampan::rule_names();
+  std::vector<std::string> names = sampan::compat::pass_names();
   std::erase_if(names, [&](const std::string& name) { return deleted_.contains(name); });
   return names;
 }
@@ -38,9 +38,9 @@ void Config::SetModel(const std::string& prog_file, const std::string& params_fi
   std::error_code error;
   const fs::file_status status = fs::status(prog_file, error);
   if (fs::is_directory(status)) return SetModel((fs::path(prog_file) / params_file).string());
-  sampan::require<sampan::ModelError>(fs::exists(status), quote(prog_file), ": ", error.message());
   std::pair files(prog_file, params_file);  // the arguments may be this object's own
   SetModel("");
+  sampan::require<sampan::ModelError>(fs::exists(status), quote(files.first), ": ", error.message());
   std::tie(prog_file_, params_file_) = std::move(files);
 }
 
@@ -49,6 +49,11 @@ void Config::SetModelBuffer(const char* program, size_t program_size, const char
   program_bytes_.assign(program, program + program_size);
   params_bytes_.assign(params, params + params_size);
   is_from_memory_ = true;
+}
+
+void Config::EnableCustomPasses(const std::vector<std::string>& passes, bool only) {
+  if (only) std::ranges::for_each(passes_.AllPasses(), [&](const std::string& name) { DeletePass(name); });
+  for (const std::string& name : passes) passes_.AppendPass(name);
 }
 
 void Config::EnableUseGpu(std::uint64_t memory_pool_init_size_mb, int device_id, Precision precision) {
@@ -66,48 +71,34 @@ std::string Config::Summary() const {
 
 sampan::Model Loader::load() const {
   for (const std::string& feature : config_.lacking_) warn_once(text("running without ", feature));
-  if (!config_.other_device_.empty())
-    warn_once(text("there is no device ", quote(config_.other_device_), "; running on the best one present"));
-  if (config_.use_gpu_ || !config_.other_device_.empty()) {
-    if (std::optional<sampan::Model> model = load_on_gpu()) return *model;
-  }
-  return load(cpu_options());
-}
-
-sampan::LoadOptions Loader::cpu_options() const {
-  sampan::LoadOptions options{.threads = std::clamp(config_.threads_, 0, sampan::default_threads()),
-                              .optimize = config_.ir_optim_,
-                              .disable = sampan::rule_names()};
-  for (const std::string& kept : config_.passes_.AllPasses()) std::erase(options.disable, kept);
-  if (config_.bfloat16_ && config_.onednn_) {
-    options.precision = "bf16";
-    options.bfloat16_op_types.assign(config_.bfloat16_op_types_.begin(), config_.bfloat16_op_types_.end());
-  }
-  return options;
-}
-
-std::optional<sampan::Model> Loader::load_on_gpu() const {
-  sampan::LoadOptions options = cpu_options();
-  options.device = text("cuda:", config_.gpu_device_id_);
-  options.bfloat16_op_types.clear();
+  const sampan::compat::LoadPlan plan = sampan::compat::plan_load(switches());
+  std::ranges::for_each(plan.warnings, warn_once);
   std::string cause;
-  const auto attempt = [&](const char* precision) -> std::optional<sampan::Model> {
-    options.precision = precision;
+  for (size_t i = 0;; ++i) {
     try {
-      return load(options);
-    } catch (const sampan::DeviceError& error) {
+      sampan::Model model = load(plan.attempts[i].options);
+      if (i > 0) warn_once(text(plan.attempts[i].outcome, ", because ", cause));
+      return model;
+    } catch (const sampan::Error& error) {
+      if (i + 1 == plan.attempts.size()) throw;
       cause = error.what();
-      return std::nullopt;
     }
-  };
-  const PrecisionType asked = config_.gpu_precision_;
-  if (asked == PrecisionType::kHalf || asked == PrecisionType::kBf16) {
-    if (auto model = attempt(asked == PrecisionType::kHalf ? "fp16" : "bf16")) return model;
   }
-  std::optional<sampan::Model> model = attempt("fp32");
-  if (model && asked != PrecisionType::kFloat32) warn_once("the GPU lacks the precision asked for; running in float32");
-  if (!model && config_.use_gpu_) warn_once(text("the GPU cannot be used; running on the CPU: ", cause));
-  return model;
+}
+
+sampan::compat::Switches Loader::switches() const {
+  const auto listed = [](const auto& names) { return std::vector<std::string>(names.begin(), names.end()); };
+  return {.threads = config_.threads_,
+          .optimize = config_.ir_optim_,
+          .deleted_passes = listed(config_.passes_.deleted_),
+          .onednn = config_.onednn_,
+          .bfloat16 = config_.bfloat16_,
+          .bfloat16_op_types = listed(config_.bfloat16_op_types_),
+          .gpu = config_.use_gpu_,
+          .gpu_id = config_.gpu_device_id_,
+          .gpu_precision = static_cast<int>(config_.gpu_precision_),
+          .tensorrt_precision = static_cast<int>(config_.tensorrt_precision_),
+          .absent_hardware = listed(config_.absent_hardware_)};
 }
 
 sampan::Model Loader::load(const sampan::LoadOptions& options) const {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/check.h"
-#include "compat/paddle_loader.h"
+#include "compat/paddle/loader.h"
 
 namespace paddle_infer {
 
@@ -27,6 +27,7 @@ struct Tensor::Slot {
 
   sampan::Tensor& filled() {
     require<InputError>(data.has_value(), quote(info.name), " has no data yet");
+    require<InputError>(shape.has_value(), quote(info.name), " has no shape; call Reshape first");
     require<InputError>(data->shape() == shape, quote(info.name), " has no data since it was reshaped to ", *shape);
     return *data;
   }
@@ -100,7 +101,10 @@ std::unique_ptr<Tensor> handle_on(const Slots& slots, const std::string& name, s
 
 }  // namespace
 
-void Tensor::Reshape(const std::vector<int>& shape) { slot_->shape = to_sizes(shape, *slot_); }
+void Tensor::Reshape(const std::vector<int>& shape) {
+  slot_->shape.reset();  // a failure must not leave the earlier one in force
+  slot_->shape = to_sizes(shape, *slot_);
+}
 
 void* Tensor::Allocate(DataType type, PlaceType place) {
   require_host(place, *slot_);
@@ -115,7 +119,7 @@ void* Tensor::Allocate(DataType type, PlaceType place) {
 void Tensor::CopyFrom(DataType type, const void* data) {
   const std::optional<sampan::Tensor> earlier = slot_->data;  // `data` may point into it
   void* room = Allocate(type, PlaceType::kCPU);
-  require_pointer(data, *slot_->data, *slot_);
+  if (data == nullptr && slot_->data->size() > 0) require_pointer(data, *std::exchange(slot_->data, {}), *slot_);
   if (room != data)
     std::copy_n(static_cast<const std::byte*>(data), slot_->data->byte_size(), static_cast<std::byte*>(room));
 }
@@ -194,6 +198,11 @@ bool Predictor::Run() {
 
 std::unique_ptr<Predictor> Predictor::Clone(void*) const {
   return std::unique_ptr<Predictor>(new Predictor(std::make_unique<State>(state_->model)));
+}
+
+std::uint64_t Predictor::TryShrinkMemory() {
+  state_->model.trim();
+  return 0;
 }
 
 int GetNumBytesOfDataType(DataType type) {

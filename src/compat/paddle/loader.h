@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sampan/model.h"
+#include "compat/switches.h"
 #include "sampan/paddle_inference_api.h"
 
 namespace paddle_infer {
@@ -12,8 +12,7 @@ class Loader {
   sampan::Model load() const;
 
  private:
-  sampan::LoadOptions cpu_options() const;
-  std::optional<sampan::Model> load_on_gpu() const;
+  sampan::compat::Switches switches() const;
   sampan::Model load(const sampan::LoadOptions& options) const;
 
   const Config& config_;

@@ -26,5 +26,6 @@ void bind_calibration(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_options(nb::module_& module);
+void bind_stand_ins(nb::module_& module);
 
 }  // namespace sampan::python

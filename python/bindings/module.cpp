@@ -61,6 +61,7 @@ NB_MODULE(_core, module) {
   module.def("wide_bfloat16_op_types", sampan::wide_bfloat16_op_types);
   sampan::python::bind_options(module);
   sampan::python::bind_model(module);
+  sampan::python::bind_stand_ins(module);
   sampan::python::bind_graph(module);
   sampan::python::bind_calibration(module);
 }

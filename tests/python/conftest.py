@@ -3,6 +3,8 @@ import os
 import numpy as np
 import pytest
 
+from sampan import DeviceInfo
+from sampan._stand_in import switches
 from sampan.testing import available_devices
 
 # ONNX Runtime reports to its makers as soon as it is imported.
@@ -33,4 +35,12 @@ def rng():
 @pytest.fixture
 def nothing_warned_yet(monkeypatch):
     """The stand-ins give each warning once in a process."""
-    monkeypatch.setattr("sampan._stand_in.switches._warned", set())
+    monkeypatch.setattr(switches, "_warned", set())
+
+
+@pytest.fixture
+def two_cards(monkeypatch):
+    """The stand-ins find two cards that work, and one that does not."""
+    problems = {"cpu": None, "cuda:0": None, "cuda:1": None, "cuda:2": "too old"}
+    monkeypatch.setattr(switches, "devices", lambda: [DeviceInfo(name, "", fault) for name, fault in problems.items()])
+    monkeypatch.setattr(switches, "usable_gpus", switches.usable_gpus.__wrapped__)

@@ -15,6 +15,7 @@ from test_formats import EXPECTED, LAYOUTS, LEGACY, PARAMETERS, X, write
 
 import sampan
 from sampan import _core
+from sampan.paddle import _namespace
 from sampan.paddle import inference as ours
 
 READER = Path(__file__).parents[2] / "examples/line_reader/model"
@@ -36,9 +37,11 @@ def loads(monkeypatch):
 
     def load(path, **options):
         calls.append(options)
-        if options.get("device", "cpu") not in ("cpu", "cuda:1"):
+        if options["device"] not in ("cpu", "cuda:1"):
             raise sampan.DeviceError(f"device {options['device']} is absent")
-        return sampan.load(path, **options | {"device": "cpu"})
+        return sampan.load(
+            path, **options | ({"device": "cpu", "precision": "fp32"} if "cuda" in options["device"] else {})
+        )
 
     monkeypatch.setattr("sampan.paddle._config.load", load)
     return calls
@@ -202,6 +205,7 @@ def test_run_with_a_list_returns_the_kind_it_was_given(lines):
     predictor = predictor_of()
     [array], [tensor] = predictor.run([lines]), predictor.run([paddle.to_tensor(lines)])
     assert isinstance(array, np.ndarray) and isinstance(tensor, paddle.Tensor)
+    np.testing.assert_array_equal(handles(predictor)[1].copy_to_cpu(), array)
     np.testing.assert_array_equal(tensor.numpy(), predict(predictor, lines))
 
 
@@ -263,7 +267,8 @@ def test_hints_choose_no_slower_path_and_say_nothing(loads):
             enable_memory_optim=(False,),
             delete_pass=("conv_transpose_eltwiseadd_bn_fuse_pass",),
         )
-    assert loads == [{"parameters": FILES[1], "threads": None, "optimize": True, "disable": []}] * 2
+    plain = {"device": "cpu", "threads": None, "precision": "fp32", "optimize": True, "disable": []}
+    assert loads == [plain | {"parameters": FILES[1], "bfloat16_op_types": []}] * 2
 
 
 def test_the_optimisation_switches(loads):
@@ -303,7 +308,7 @@ def test_the_bfloat16_switches(enable, lines):
     [
         ({"enable_use_gpu": (100, 7)}, "running on the CPU, because device cuda:7 is absent", "cpu"),
         ({"enable_use_gpu": (100, 1), "enable_tensorrt_engine": ()}, "TensorRT is not supported", "cuda:1"),
-        ({"enable_use_gpu": (100, 1, ours.PrecisionType.Half)}, "Half is not supported", "cuda:1"),
+        ({"enable_use_gpu": (100, 1, ours.PrecisionType.Int8)}, "int8 is not supported", "cuda:1"),
         ({"enable_openvino_engine": ()}, "device openvino is absent", "cpu"),
         ({"enable_xpu": ()}, "XPU is not supported", "cpu"),
         ({"enable_custom_device": ("npu",)}, "custom device is not supported", "cpu"),
@@ -325,7 +330,58 @@ def test_a_gpu_that_works_is_used_until_it_is_disabled(loads):
         warnings.simplefilter("error")
         predictor_of(enable_use_gpu=(100, 1))
         predictor_of(enable_use_gpu=(100, 1), disable_gpu=())
-    assert [options.get("device") for options in loads] == ["cuda:1", None]
+    assert [options.get("device") for options in loads] == ["cuda:1", "cpu"]
+
+
+def test_half_means_fp16_on_a_gpu_and_nothing_on_the_cpu(loads):
+    half = ours.PrecisionType.Half
+    predictor_of(enable_use_gpu=(100, 1, half))
+    with pytest.warns(RuntimeWarning):
+        predictor_of(enable_use_gpu=(100, 1), enable_tensorrt_engine=(0, 1, 3, half))
+        predictor_of(enable_use_gpu=(100, 7, half))
+    tried = [f"{options['device']} {options['precision']}" for options in loads]
+    assert tried == ["cuda:1 fp16", "cuda:1 fp16", "cuda:7 fp16", "cuda:7 fp32", "cpu fp32"]
+
+
+def test_the_stand_in_for_paddle_tells_of_usable_cards(two_cards):
+    paddles, cuda = _namespace._MODULES["paddle"], _namespace._MODULES["paddle.device.cuda"]
+    assert (paddles["is_compiled_with_cuda"](), paddles["get_device"](), cuda["device_count"]()) == (True, "gpu:0", 2)
+
+
+def test_the_environment_overrides_the_precision(loads, monkeypatch):
+    monkeypatch.setenv("SAMPAN_PRECISION", "int8-dynamic")
+    predictor_of(enable_mkldnn_bfloat16=(), set_bfloat16_op=({"conv2d"},))
+    predictor_of(enable_use_gpu=(100, 1))
+    assert [options["precision"] for options in loads] == ["int8-dynamic", "fp32"]
+
+
+def test_shrinking_memory_trims_the_model(monkeypatch):
+    predictor, trimmed = predictor_of(), []
+    monkeypatch.setattr(sampan.Model, "trim", lambda model: trimmed.append(model))
+    assert predictor.try_shrink_memory() == 0 and trimmed == [predictor.model]
+
+
+def test_a_refused_model_goes_to_paddle_with_the_same_switches(monkeypatch, lines):
+    def refuse(path, **options):
+        raise sampan.UnsupportedError("it has an odd op")
+
+    monkeypatch.setattr("sampan.paddle._config.load", refuse)
+    config = ours.Config(*FILES)
+    config.disable_glog_info()
+    config.disable_mkldnn()
+    config.set_cpu_math_library_num_threads(2)
+    config.delete_pass("constant_folding_pass")
+    theirs = ours.Config(config)._as_real(paddle.inference)
+    assert (theirs.mkldnn_enabled(), theirs.cpu_math_library_num_threads()) == (False, 2)
+    with pytest.warns(RuntimeWarning, match="runs on Paddle itself, because it has an odd op") as caught:
+        predictors = ours.create_predictor(config), ours.PredictorPool(config, 2).retrive(1)
+    assert len(caught) == 1
+    for predictor in predictors:
+        assert isinstance(predictor, paddle.inference.Predictor)
+        np.testing.assert_allclose(predict(predictor, lines), sampan.load(READER).run([lines])[0], atol=1e-4)
+    monkeypatch.setattr("sampan._stand_in.real.real_spec", lambda package: None)
+    with pytest.raises(RuntimeError, match="odd op"):
+        ours.create_predictor(config)
 
 
 def test_the_real_loader_refuses_an_absent_gpu_in_a_way_that_falls_back(lines):

@@ -2,20 +2,28 @@
 
 import argparse
 import importlib.util
+import os
 import runpy
 import sys
 from pathlib import Path
 
+from sampan import _core
 from sampan._stand_in.hook import install_hook, remove_hook
 from sampan._stand_in.modules import install
+from sampan.errors import InputError
 
 
 def main(package: str) -> None:
     parser = _parser(package)
     given = sys.argv[1:]
     # What follows the script or module is the program's own, even where it looks like an option of ours.
-    ours = 2 if given[:1] == ["-m"] else 1
-    arguments = parser.parse_args(given if given[:1] and given[0].startswith("--") else given[:ours])
+    ours = 0
+    while ours < len(given) and given[ours].startswith("--"):
+        ours += 2 if given[ours] == "--precision" else 1
+    ours += 2 if given[ours : ours + 1] == ["-m"] else 1
+    arguments = parser.parse_args(given[:ours])
+    if arguments.precision and (arguments.install_hook or arguments.remove_hook):
+        parser.error("a hook has no precision; set SAMPAN_PRECISION where the programs run")
     if arguments.install_hook or arguments.remove_hook:
         try:
             print(_change_hook(package, arguments.install_hook))
@@ -23,6 +31,12 @@ def main(package: str) -> None:
             parser.exit(1, f"{parser.prog}: cannot change {error.filename}: {error.strerror}\n")
         return
 
+    if arguments.precision:
+        os.environ["SAMPAN_PRECISION"] = arguments.precision
+    try:
+        _core.plan_load(_core.Switches())
+    except InputError as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
     install(package)
     sys.argv = given[ours - 1 :]
     if arguments.module is not None:
@@ -41,16 +55,19 @@ def main(package: str) -> None:
 def _parser(package: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog=f"python -m sampan.{package}",
-        usage="%(prog)s (SCRIPT | -m MODULE) [ARGUMENT ...]\n       %(prog)s (--install-hook | --remove-hook)",
+        usage="%(prog)s [--precision NAME] (SCRIPT | -m MODULE) [ARGUMENT ...]\n"
+        "       %(prog)s (--install-hook | --remove-hook)",
+        allow_abbrev=False,
         description=f"Run a Python program with Sampan in the place of {package}.",
     )
+    parser.add_argument("--precision", metavar="NAME", help="such as int8-dynamic or bf16; it sets SAMPAN_PRECISION")
     choice = parser.add_mutually_exclusive_group(required=True)
     choice.add_argument("script", nargs="?", metavar="SCRIPT", help="the program's file")
     choice.add_argument("-m", dest="module", metavar="MODULE", help="run a module, as `python -m` does")
     choice.add_argument(
         "--install-hook",
         action="store_true",
-        help="switch every process of this Python, spawned workers and console scripts included",
+        help="switch every process of this Python, console scripts included",
     )
     choice.add_argument("--remove-hook", action="store_true", help="undo --install-hook")
     return parser

@@ -1,12 +1,15 @@
-"""Following another engine's switches as far as this machine allows."""
+"""Following another engine's switches as far as this machine allows. src/compat/switches.h says what they mean."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
+from functools import cache
 
 from sampan import _core
-from sampan.errors import DeviceError
+from sampan._devices import devices
+from sampan.errors import Error
 from sampan.model import Model
+
+_PLANNED = ("device", "threads", "precision", "bfloat16_op_types", "optimize", "disable")
 
 _warned: set[str] = set()
 
@@ -18,16 +21,28 @@ def warn_once(message: str) -> None:
         warnings.warn(f"Sampan: {message}", RuntimeWarning, stacklevel=2)
 
 
-def capped_threads(requested: int | None) -> int | None:
-    """Clients ask for 10 threads on any machine. No request leaves Sampan's default."""
-    return min(requested, _core.default_threads()) if requested is not None and requested > 0 else None
+@cache
+def usable_gpus() -> int:
+    return sum(device.name.partition(":")[0] == "cuda" and device.problem is None for device in devices())
 
 
-def load_preferring(load: Callable[..., Model], wanted: Mapping[str, Any], otherwise: Mapping[str, Any]) -> Model:
-    """Load with the options `wanted`, or warn and load with `otherwise` if they name a device that is unusable."""
-    try:
-        return load(**wanted)
-    except DeviceError as error:
-        model = load(**otherwise)
-        warn_once(f"running on the CPU, because {error}")
-        return model
+def load_as_asked(load: Callable[..., Model], **asked: object) -> tuple[Model, str]:
+    """The model and its device. The keywords are fields of `Switches`; what cannot be had is warned of."""
+    switches = _core.Switches()
+    for name, value in asked.items():
+        setattr(switches, name, value)
+    attempts, shortfalls = _core.plan_load(switches)
+    cause = ""
+    while True:
+        native, outcome = attempts.pop(0)
+        options = {name: getattr(native, name) for name in _PLANNED}
+        try:
+            model = load(**options | {"threads": options["threads"] or None})
+        except Error as error:
+            if not attempts:
+                raise
+            cause = str(error)
+            continue
+        for message in [*shortfalls, f"{outcome}, because {cause}"] if cause else shortfalls:
+            warn_once(message)
+        return model, native.device

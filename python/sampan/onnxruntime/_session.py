@@ -1,75 +1,35 @@
-"""`onnxruntime.InferenceSession` and its companions, as a thin layer over `sampan.Model`."""
+"""`onnxruntime.InferenceSession`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from enum import IntEnum
-from functools import partial
+import os
+import traceback
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike
-
-from sampan._arrays import Array, dtype_name
+from sampan import _core
 from sampan._sources import PathLike
-from sampan._stand_in.switches import capped_threads, load_preferring, warn_once
-from sampan.errors import InputError
-from sampan.model import Model, TensorInfo, load, load_memory
+from sampan._stand_in.real import real_engine, warn_of_handing_over
+from sampan._stand_in.switches import warn_once
+from sampan.errors import Error, ModelError, UnsupportedError
+from sampan.onnxruntime import _errors
+from sampan.onnxruntime._binding import IOBinding
+from sampan.onnxruntime._description import ModelMetadata, NodeArg
+from sampan.onnxruntime._engines import Feed, OnRealEngine, OnSampan
+from sampan.onnxruntime._memory import OrtMemoryInfo
+from sampan.onnxruntime._options import RunOptions, SessionOptions
+from sampan.onnxruntime._providers import Choice, ProviderOptions, Providers, chosen
+from sampan.onnxruntime._values import OrtValue
 
-_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
-
-ProviderOptions = Mapping[str, Any]
-Providers = Sequence[str | tuple[str, ProviderOptions]]
-
-
-class GraphOptimizationLevel(IntEnum):
-    ORT_DISABLE_ALL = 0
-    ORT_ENABLE_BASIC = 1
-    ORT_ENABLE_EXTENDED = 2
-    ORT_ENABLE_LAYOUT = 3
-    ORT_ENABLE_ALL = 99
-
-
-class ExecutionMode(IntEnum):
-    ORT_SEQUENTIAL = 0
-    ORT_PARALLEL = 1
-
-
-class SessionOptions:
-    """Takes any attribute. Sampan follows the first two."""
-
-    intra_op_num_threads = 0
-    graph_optimization_level = GraphOptimizationLevel.ORT_ENABLE_ALL
-    inter_op_num_threads = 0
-    execution_mode = ExecutionMode.ORT_SEQUENTIAL
-    enable_cpu_mem_arena = enable_mem_pattern = enable_mem_reuse = True
-    enable_profiling = use_deterministic_compute = False
-    log_severity_level, log_verbosity_level = -1, 0
-    logid = optimized_model_filepath = ""
-
-    def add_session_config_entry(self, key: str, value: str) -> None:
-        """These entries tune ONNX Runtime's own kernels and threads."""
-
-
-class RunOptions:
-    """Takes any attribute. Setting `terminate`, from any thread, ends the runs that were given these options."""
-
-    terminate = False
-
-
-@dataclass(frozen=True)
-class NodeArg:
-    name: str
-    type: str
-    shape: list[int | None]
-
-
-@dataclass(frozen=True)
-class ModelMetadata:
-    custom_metadata_map: dict[str, str]
+Names = Sequence[str] | None
 
 
 class InferenceSession:
-    """Any number of threads may run it at once. It raises Sampan's errors."""
+    """Any number of threads may run it at once.
+
+    `model` is the `sampan.Model`. It is None if Sampan has refused the model and ONNX Runtime itself runs it.
+    """
 
     def __init__(
         self,
@@ -79,87 +39,157 @@ class InferenceSession:
         provider_options: Sequence[ProviderOptions] | None = None,
         **keywords: object,
     ) -> None:
-        self._options = options = sess_options or SessionOptions()
-        if options.enable_profiling or options.optimized_model_filepath:
-            warn_once("a session writes no profile and no optimised model; use `sampan bench` or `sampan inspect`")
-        load_model = partial(
-            partial(load_memory, path_or_bytes) if isinstance(path_or_bytes, bytes) else partial(load, path_or_bytes),
-            threads=capped_threads(options.intra_op_num_threads),
-            optimize=options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
-        )
+        self._source = source = path_or_bytes if isinstance(path_or_bytes, bytes) else os.fsdecode(path_or_bytes)
+        self._sess_options = (sess_options or SessionOptions())._with()
+        self._keywords = keywords
+        # Programs read these two private names of ONNX Runtime's.
+        self._model_path, self._model_bytes = (None, source) if isinstance(source, bytes) else (source, None)
+        self._open(chosen(providers, provider_options))
 
-        def load_for(provider: str, device: str) -> Model:
-            self._providers = list(dict.fromkeys([provider, _CPU]))
-            return load_model(device=device)
-
-        on_cpu = {"provider": _CPU, "device": "cpu"}
-        gpu = _wanted_gpu(providers or [], provider_options or [])
-        if gpu is None:
-            self.model = load_for(**on_cpu)
-        else:
-            self.model = load_preferring(load_for, {"provider": _CUDA, "device": f"cuda:{gpu}"}, on_cpu)
-
-    def run(
-        self,
-        output_names: Sequence[str] | None,
-        input_feed: Mapping[str, ArrayLike],
-        run_options: RunOptions | None = None,
-    ) -> list[Array]:
+    def run(self, output_names: Names, input_feed: Feed, run_options: RunOptions | None = None) -> list[Any]:
         """The outputs of these names, or all of them."""
-        names = [info.name for info in self.model.outputs]
-        if unknown := [name for name in output_names or () if name not in names]:
-            raise InputError(f"there is no output {unknown[0]!r}; the model has {', '.join(map(repr, names))}")
-        dtypes = {info.name: info.dtype for info in self.model.inputs}
-        feed = {name: np.asarray(x, dtypes.get(name)) if isinstance(x, list) else x for name, x in input_feed.items()}
-        outputs = self.model.run(feed, should_stop=run_options and (lambda: run_options.terminate))
-        return [outputs[names.index(name)] for name in output_names] if output_names else outputs
+        feed, engine = self._feed(input_feed), self._engine
+        try:
+            return engine.run(output_names, feed, run_options)
+        except UnsupportedError as refusal:
+            if isinstance(engine, OnRealEngine):
+                raise
+            self._use(self._hand_over(refusal, self._choice))
+        return self._engine.run(output_names, feed, run_options)
+
+    def run_with_ort_values(
+        self, output_names: Names, input_dict_ort_values: Feed, run_options: RunOptions | None = None
+    ) -> list[OrtValue]:
+        return list(map(OrtValue, self.run(output_names, input_dict_ort_values, run_options)))
+
+    def run_async(
+        self,
+        output_names: Names,
+        input_feed: Feed,
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Another thread calls `callback(outputs, user_data, "")`, or `callback([], user_data, cause)`."""
+        feed = self._feed(input_feed)
+
+        def work() -> None:
+            try:
+                outputs, cause = self.run(output_names, feed, run_options), ""
+            except Exception as error:
+                outputs, cause = [], str(error) or repr(error)
+            try:
+                callback(outputs, user_data, cause)
+            except Exception:  # nobody waits for this thread
+                traceback.print_exc()
+
+        self._background.submit(work)
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        if iobinding._session is not self:
+            raise ValueError("an IOBinding runs only on the session that made it")
+        iobinding._run(run_options)
+
+    create_ortvalue_from_shape_and_type = staticmethod(OrtValue.ortvalue_from_shape_and_type)
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(map(_node_arg, self.model.inputs))
+        return _copies(self._engine.description.inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(map(_node_arg, self.model.outputs))
+        return _copies(self._engine.description.outputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return _copies(self._engine.description.initializers)
+
+    def get_input_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [OrtMemoryInfo() for _ in self.get_inputs()]
+
+    def get_output_memory_infos(self) -> list[OrtMemoryInfo]:
+        return [OrtMemoryInfo() for _ in self.get_outputs()]
 
     def get_modelmeta(self) -> ModelMetadata:
-        return ModelMetadata(self.model.metadata)
-
-    def get_providers(self) -> list[str]:
-        return list(self._providers)
+        return self._engine.description.metadata
 
     def get_session_options(self) -> SessionOptions:
-        return self._options
+        return self._sess_options
+
+    def get_providers(self) -> list[str]:
+        return list(self._engine.providers)
+
+    def get_provider_options(self) -> Choice:
+        return self._engine.providers
+
+    def set_providers(
+        self, providers: Providers | None = None, provider_options: Sequence[ProviderOptions] | None = None
+    ) -> None:
+        """Loads the model again, unless the providers stay as they are."""
+        if (choice := chosen(providers, provider_options)) not in (self._choice, self._engine.providers):
+            self._open(choice)
+
+    def end_profiling(self) -> str:
+        """The trace's file, or "" if none is being taken."""
+        return self._engine.end_profiling()
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._engine.profiling_start_ns
+
+    def get_tuning_results(self) -> list[object]:
+        return []
+
+    def _hint(self, *arguments: object, **keywords: object) -> None:
+        """Concerns a provider that fails during a run, is tuned, or captures graphs. None of Sampan's does."""
+
+    disable_fallback = enable_fallback = set_tuning_results = set_ep_dynamic_options = release_captured_graph = _hint
+
+    def _open(self, choice: Choice) -> None:
+        options = self._sess_options
+        choice = choice or chosen(list(options._pairs("add_provider").items()), None)
+        try:
+            engine: OnSampan | OnRealEngine = OnSampan(self._source, options, choice)
+        except ModelError as refusal:
+            if self._model_path is not None and not Path(self._model_path).exists():
+                raise _errors.raised_as(_errors.NoSuchFile, refusal) from refusal
+            engine = self._hand_over(refusal, choice)
+        except Error as error:
+            raise _errors.from_sampan(error) from error
+        if options.optimized_model_filepath and isinstance(engine, OnSampan):
+            self._write_optimised_model(choice)
+        self._choice = choice
+        self._use(engine)
+
+    def _use(self, engine: OnSampan | OnRealEngine) -> None:
+        self._engine, self.model, self._providers = engine, engine.model, list(engine.providers)
+        self._required = [arg.name for arg in engine.description.inputs if not arg.type.startswith("optional")]
+
+    def _hand_over(self, refusal: Error, choice: Choice) -> OnRealEngine:
+        """If the real engine refuses the model too, its error is what the program expects."""
+        if (real := real_engine("onnxruntime")) is None:
+            raise _errors.from_sampan(refusal) from refusal
+        engine = OnRealEngine(real, self._source, self._sess_options, choice, self._keywords)
+        warn_of_handing_over("ONNX Runtime", refusal)
+        return engine
+
+    def _write_optimised_model(self, choice: Choice) -> None:
+        """Only the real engine can. Its tools depend on that file."""
+        if (real := real_engine("onnxruntime")) is None:
+            warn_once("no optimised model is written; Sampan optimises a model as it loads")
+        else:
+            OnRealEngine(real, self._source, self._sess_options._with(enable_profiling=False), choice, self._keywords)
+
+    def _feed(self, given: Feed) -> Feed:
+        feed = {name: x._contents if isinstance(x, OrtValue) else x for name, x in given.items() if x is not None}
+        if missing := [name for name in self._required if name not in feed]:
+            raise _errors.MissingFeed(f"Required inputs ({missing}) are missing from input feed ({list(feed)}).")
+        return feed
+
+    @cached_property
+    def _background(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(_core.default_threads(), "sampan-run-async")
 
 
-def get_available_providers() -> list[str]:
-    return [_CPU]
-
-
-def get_device() -> str:
-    return "CPU"
-
-
-def set_default_logger_severity(severity: int) -> None:
-    """Sampan logs nothing."""
-
-
-def disable_telemetry_events() -> None:
-    """Sampan sends none."""
-
-
-def _wanted_gpu(providers: Providers, provider_options: Sequence[ProviderOptions]) -> int | None:
-    """The GPU's number, if the CUDA provider comes before the CPU's."""
-    for index, provider in enumerate(providers):
-        listed = provider_options[index] if index < len(provider_options) else {}
-        name, options = (provider, listed) if isinstance(provider, str) else provider
-        if name == _CUDA:
-            return int(options.get("device_id", 0))
-        if name == _CPU:
-            break
-        warn_once(f"{name} is not supported; the model runs on the next provider")
-    return None
-
-
-def _node_arg(info: TensorInfo) -> NodeArg:
-    name = dtype_name(info.dtype)
-    element = {"float32": "float", "float64": "double"}.get(name, name)
-    return NodeArg(info.name, f"tensor({element})", list(info.shape))
+def _copies(arguments: list[NodeArg]) -> list[NodeArg]:
+    """Programs write numbers into a shape that they have been given."""
+    return [NodeArg(arg.name, arg.type, list(arg.shape)) for arg in arguments]

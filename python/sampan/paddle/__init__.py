@@ -9,9 +9,9 @@ __all__ += inference.__all__
 
 
 def install() -> None:
-    """From now on, importing `paddle.inference` gives Sampan's. A second call does nothing.
+    """From now on, importing `paddle.inference` gives Sampan's, here and in child processes.
 
     Without Paddle, `import paddle` gives the little that inference programs ask of it. With Paddle, the rest stays
-    Paddle's.
+    Paddle's. A second call does nothing.
     """
     modules.install("paddle")

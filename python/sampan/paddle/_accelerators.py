@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from sampan._stand_in.switches import warn_once
 from sampan.paddle._enums import PrecisionType
 from sampan.paddle._switches import Switches, getter, hint, setter
 
@@ -114,15 +113,13 @@ class AcceleratorSwitches(Switches):
     onnxruntime_enabled = getter("onnxruntime")
     enable_ort_optimization = hint
 
-    def _accelerator_options(self) -> dict[str, Any] | None:
-        """The load options to try before the CPU's."""
-        absent = [name for key, name in _ABSENT_HARDWARE.items() if self._settings.get(key)]
-        for name in absent:
-            warn_once(f"{name} is not supported; the model runs on the best device present")
-        if not absent and not self.use_gpu():
-            return {"device": "openvino"} if self.openvino_engine_enabled() else None
-        precision = self._settings.get("gpu_precision", PrecisionType.Float32)
-        if precision in (PrecisionType.Half, PrecisionType.Int8):
-            warn_once(f"PrecisionType.{precision.name} is not supported; the model computes in the file's own types")
-        device = f"cuda:{self.gpu_device_id()}"
-        return {"device": device, "precision": "bf16"} if precision == PrecisionType.Bfloat16 else {"device": device}
+    def _accelerators(self) -> dict[str, Any]:
+        """As fields of the native `Switches`."""
+        return {
+            "gpu": self.use_gpu(),
+            "gpu_id": self.gpu_device_id(),
+            "gpu_precision": int(self._settings.get("gpu_precision", PrecisionType.Float32)),
+            "tensorrt_precision": int(self.tensorrt_precision_mode()),
+            "openvino": self.openvino_engine_enabled(),
+            "absent_hardware": [name for key, name in _ABSENT_HARDWARE.items() if self._settings.get(key)],
+        }

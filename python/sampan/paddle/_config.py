@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from sampan._sources import PathLike, is_address
-from sampan._stand_in.switches import capped_threads, load_preferring, warn_once
+from sampan._stand_in.switches import load_as_asked, warn_once
 from sampan._text import printable, quote
 from sampan.model import Model, as_bytes, load, load_memory
-from sampan.paddle._accelerators import AcceleratorSwitches
+from sampan.paddle._accelerators import AcceleratorSwitches, XpuConfig
 from sampan.paddle._enums import PrecisionType
-from sampan.paddle._passes import BFLOAT16_PASS, PassBuilder
+from sampan.paddle._passes import PassBuilder
 from sampan.paddle._switches import getter, hint, setter, toggle
 
 # What is said of a setting that asks for something which will not happen.
@@ -24,6 +24,9 @@ _UNHONOURED = {
     "low_precision_io": "enable_low_precision_io() is ignored; inputs and outputs keep the file's types",
     "onnxruntime": "enable_onnxruntime() is ignored; Sampan runs the model itself",
 }
+
+# For Paddle itself, the model and the deleted passes are taken from the settings instead.
+_NOT_REPEATED = ("set_model", "set_prog_file", "set_params_file", "set_model_buffer", "delete_pass")
 
 
 class Config(AcceleratorSwitches):
@@ -117,7 +120,7 @@ class Config(AcceleratorSwitches):
     def summary(self) -> str:
         """The model's place and the settings that were made, one to a line."""
         shown = {key: "in memory" if key == "buffers" and value else value for key, value in self._settings.items()}
-        shown["disabled_rules"] = self._passes._disabled_rules()
+        shown["deleted_passes"] = self._passes._deleted()
         lines = (f"{key}: {value}" for key, value in shown.items() if value not in (None, "", []))
         return "".join(f"{printable(line)}\n" for line in lines)
 
@@ -125,16 +128,17 @@ class Config(AcceleratorSwitches):
         for key, message in _UNHONOURED.items():
             if self._settings.get(key):
                 warn_once(message)
-        load_model = partial(
+        model, _ = load_as_asked(
             self._loader(),
-            threads=capped_threads(self._settings.get("threads")),
+            threads=self._settings.get("threads", 0),
             optimize=self.ir_optim(),
-            disable=self._passes._disabled_rules(),
+            deleted_passes=self._passes._deleted(),
+            onednn=self.onednn_enabled(),
+            bfloat16=self._settings.get("bfloat16", False),
+            bfloat16_op_types=self._settings.get("bfloat16_op_types", []),
+            **self._accelerators(),
         )
-        accelerator = self._accelerator_options()
-        if accelerator is None:
-            return load_model(**self._cpu_precision())
-        return load_preferring(load_model, accelerator, self._cpu_precision())
+        return model
 
     def _loader(self) -> Callable[..., Model]:
         if self.model_from_memory():
@@ -145,11 +149,29 @@ class Config(AcceleratorSwitches):
             return partial(load, self.model_dir())
         raise ValueError("the Config names no model: call set_model first")
 
-    def _cpu_precision(self) -> dict[str, Any]:
-        """As in Paddle, turning oneDNN off also turns its bfloat16 off."""
-        if self.onednn_enabled() and self._settings.get("bfloat16") and BFLOAT16_PASS in self._passes.all_passes():
-            return {"precision": "bf16", "bfloat16_op_types": self._settings.get("bfloat16_op_types", ())}
-        return {}
+    def _as_real(self, real: Any) -> Any:
+        """A Config of the real `paddle.inference` that has had the same calls."""
+
+        def converted(value: Any) -> Any:
+            if isinstance(value, XpuConfig):
+                config = real.XpuConfig()
+                for name, setting in vars(value).items():
+                    setattr(config, name, setting)
+                return config
+            return getattr(real.PrecisionType, value.name) if isinstance(value, PrecisionType) else value
+
+        theirs = real.Config()
+        if self.model_from_memory():
+            program, parameters = self._settings["buffers"]
+            theirs.set_model_buffer(program, len(program), parameters, len(parameters))
+        else:
+            theirs.set_model(*(self.prog_file(), self.params_file()) if self.prog_file() else (self.model_dir(),))
+        for name, arguments, keywords in self._calls:
+            if name not in _NOT_REPEATED:
+                getattr(theirs, name)(*map(converted, arguments), **{k: converted(v) for k, v in keywords.items()})
+        for name in self._passes._deleted():
+            theirs.delete_pass(name)
+        return theirs
 
 
 def _head(buffer: bytes | str, size: int) -> bytes:

@@ -1,13 +1,11 @@
 """The `paddle` package that programs see where Paddle is not installed: what inference programs ask of it."""
 
 import importlib
-import sys
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
-from importlib.util import module_from_spec
 from types import ModuleType
 from typing import NoReturn
 
+from sampan._stand_in import switches
 from sampan._stand_in.finder import not_covered
 from sampan._stand_in.modules import exported_by, populate
 from sampan.paddle import inference
@@ -30,11 +28,11 @@ def _names_only(module: str, *names: str) -> dict[str, object]:
 
 
 _DEVICE: dict[str, object] = {
-    "get_device": _answer("cpu"),
-    **{f"is_compiled_with_{kind}": _answer(False) for kind in ("cuda", "rocm", "xpu", "custom_device")},
+    "get_device": lambda: "gpu:0" if switches.usable_gpus() else "cpu",
+    "is_compiled_with_cuda": lambda: switches.usable_gpus() > 0,
+    **{f"is_compiled_with_{kind}": _answer(False) for kind in ("rocm", "xpu", "custom_device")},
 }
 
-# Parents come before their children.
 _MODULES: dict[str, dict[str, object]] = {
     "paddle": {
         "__version__": inference.PADDLE_VERSION,
@@ -45,7 +43,7 @@ _MODULES: dict[str, dict[str, object]] = {
     },
     "paddle.inference": exported_by(inference),
     "paddle.device": _DEVICE,
-    "paddle.device.cuda": {"device_count": _answer(0)},
+    "paddle.device.cuda": {"device_count": lambda: switches.usable_gpus()},
     "paddle.distributed": {"get_rank": _answer(0), "get_world_size": _answer(1)},
     "paddle.framework": {"use_pir_api": _answer(True)},
     "paddle.io": {
@@ -62,10 +60,4 @@ _MODULES: dict[str, dict[str, object]] = {
 
 def fill(module: ModuleType) -> None:
     """Takes the new `paddle`, or the new `paddle.inference` of a real Paddle."""
-    populate(module, _MODULES[module.__name__])
-    for name in _MODULES:
-        parent, _, attribute = name.rpartition(".")
-        if parent == module.__name__:
-            sys.modules[name] = child = module_from_spec(ModuleSpec(name, None, origin="sampan", is_package=True))
-            setattr(module, attribute, child)
-            fill(child)
+    populate(module, _MODULES)

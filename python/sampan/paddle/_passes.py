@@ -4,14 +4,13 @@ from collections.abc import Iterable
 
 from sampan import _core
 
-BFLOAT16_PASS = "cpu_bfloat16_placement_pass"
-
 
 class PassBuilder:
     """A rule applies while its name is on this list. The order means nothing, and neither does any other name."""
 
     def __init__(self) -> None:
-        self._passes = [*_core.rule_names(), BFLOAT16_PASS]
+        self._passes = _core.pass_names()
+        self._ever_deleted: list[str] = []
         self._analysis_passes: list[str] = []
 
     def all_passes(self) -> list[str]:
@@ -27,6 +26,7 @@ class PassBuilder:
         self._passes.insert(index, name)
 
     def delete_pass(self, name: str) -> None:
+        self._ever_deleted.append(name)
         self._passes = [kept for kept in self._passes if kept != name]
 
     def analysis_passes(self) -> list[str]:
@@ -41,5 +41,6 @@ class PassBuilder:
     def turn_on_debug(self) -> None:
         """`Predictor.model.text()` shows the graph."""
 
-    def _disabled_rules(self) -> list[str]:
-        return [name for name in _core.rule_names() if name not in self._passes]
+    def _deleted(self) -> list[str]:
+        """Sampan's own that are off the list, and Paddle's that were deleted by name."""
+        return [name for name in dict.fromkeys(_core.pass_names() + self._ever_deleted) if name not in self._passes]

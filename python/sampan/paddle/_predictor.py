@@ -8,9 +8,10 @@ from typing import Any, overload
 import numpy as np
 
 from sampan._arrays import Array
+from sampan._stand_in.real import real_engine, warn_of_handing_over
 from sampan._stand_in.switches import warn_once
 from sampan._text import quote
-from sampan.errors import Error, InputError
+from sampan.errors import Error, InputError, ModelError
 from sampan.model import Model
 from sampan.paddle._config import Config
 from sampan.paddle._tensor import Tensor
@@ -53,12 +54,16 @@ class Predictor:
 
     def run(self, inputs: Sequence[Any] | None = None) -> list[Any] | None:
         """Run on the handles; or on a list of NumPy arrays or `paddle.Tensor`s, returning the same kind."""
+        for handle in self._outputs.values():
+            handle._clear()
         if inputs is None:
             self._run_handles()
             return None
         if not isinstance(inputs, list | tuple):
             raise TypeError(f"run takes a list with a tensor for each input, not {type(inputs).__name__}")
         outputs = self._run([np.asarray(value) for value in inputs])
+        for name, output in zip(self.get_output_names(), outputs, strict=True):
+            self._outputs[name]._hold(output)
         paddle = sys.modules.get("paddle")
         if paddle is not None and any(paddle.is_tensor(value) for value in inputs):
             return [paddle.to_tensor(output) for output in outputs]
@@ -69,7 +74,8 @@ class Predictor:
         return Predictor(self.model)
 
     def try_shrink_memory(self) -> int:
-        """Frees nothing: scratch memory is one block that follows the largest shape, and the next run needs it."""
+        """Frees the scratch memory that no run is using, and returns 0. It is cheap enough to call after every run."""
+        self.model.trim()
         return 0
 
     def clear_intermediate_tensor(self) -> None:
@@ -81,8 +87,6 @@ class Predictor:
     register_output_hook = register_input_hook
 
     def _run_handles(self) -> None:
-        for handle in self._outputs.values():
-            handle._clear()
         arrays = []
         for name, handle in self._inputs.items():
             if handle._array is None:
@@ -99,19 +103,36 @@ class Predictor:
             raise _as_in_paddle(error) from error
 
 
+def create_predictor(config: Config) -> Any:
+    """A `Predictor`; or if Sampan refuses the model and Paddle is installed and takes it, Paddle's own."""
+    try:
+        return Predictor(config)
+    except RuntimeError as error:
+        if not isinstance(error.__cause__, ModelError) or (real := real_engine("paddle")) is None:
+            raise
+        try:
+            predictor = real.create_predictor(config._as_real(real))
+        except Exception as theirs:
+            raise error from theirs
+        warn_of_handing_over("Paddle", error)
+        return predictor
+
+
 class PredictorPool:
     """`size` predictors that share one model."""
 
     def __init__(self, config: Config, size: int = 1) -> None:
         if size < 1:
             raise ValueError(f"a pool needs at least one predictor, not {size}")
-        first = Predictor(config)
-        self._predictors = [first, *(first.clone() for _ in range(size - 1))]
+        first = create_predictor(config)
+        self._predictors: list[Predictor] = [first, *(first.clone() for _ in range(size - 1))]
 
     def retrieve(self, index: int) -> Predictor:
         if not 0 <= index < len(self._predictors):
             raise ValueError(f"there is no predictor {index} in a pool of {len(self._predictors)}")
         return self._predictors[index]
+
+    retrive = retrieve  # as Paddle 2 spells it
 
 
 def _handle(role: str, handles: dict[str, Tensor], name: str) -> Tensor:

@@ -7,7 +7,7 @@ from sampan.errors import UnsupportedError
 from sampan.paddle._accelerators import InternalUtils, XpuConfig
 from sampan.paddle._config import Config
 from sampan.paddle._enums import DataType, PlaceType, PrecisionType
-from sampan.paddle._predictor import Predictor, PredictorPool
+from sampan.paddle._predictor import Predictor, PredictorPool, create_predictor
 from sampan.paddle._tensor import Tensor
 
 __all__ = [
@@ -29,10 +29,6 @@ __all__ = [
 ]
 
 PADDLE_VERSION = "3.2.2"  # the release whose API this follows
-
-
-def create_predictor(config: Config) -> Predictor:
-    return Predictor(config)
 
 
 def get_version() -> str:

@@ -20,6 +20,7 @@ COMMANDS = [
     "accuracy",
     "page",
     "profile",
+    "clients",
     "scaling",
     "threads",
     "burst",

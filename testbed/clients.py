@@ -1,4 +1,4 @@
-"""Published OCR packages, run unmodified in environments that have neither Paddle nor ONNX Runtime."""
+"""Published packages, run unmodified in environments that have neither Paddle nor ONNX Runtime."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from . import models, ocr
 from .environments import environment
@@ -17,6 +18,10 @@ from .wheels import OCR_V4_PADDLE
 
 _SAMPAN = Path(__file__).parents[1] / "python"
 _SCRIPT = Path(__file__).parent / "scripts/run_client.py"
+TABLE_TOKENS = [
+    *("<thead>", "</thead>", "<tbody>", "</tbody>", "<tr>", "</tr>", "<td>", "<td", ">", "</td>"),
+    *(f' {kind}span="{count}"' for kind in ("col", "row") for count in range(2, 21)),
+]
 _NO_CALLS_HOME = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "NO_ALBUMENTATIONS_UPDATE": "1",
@@ -37,6 +42,7 @@ class Client:
     name: str  # of its function in scripts/run_client.py
     python: Callable[[], Path]
     engine: str = "paddle"
+    write_models: Callable[[Path], object] | None = None  # into a folder; by default, PP-OCRv4 and SLANet_plus
 
 
 RAPIDOCR_PADDLE = Client("rapidocr_paddle", rapidocr_python)
@@ -50,19 +56,23 @@ PADDLEOCR_3_TABLE = Client("paddleocr_3_table", _paddleocr_3_python)
 
 @dataclass(frozen=True)
 class Reading:
-    answers: list[list[str]]  # for each picture, its lines or its table's tokens
+    answers: list[list[Any]]  # for each input, strings and nested lists of numbers, such as a picture's lines
+    seconds: list[float]  # likewise
     engines: list[str]
     has_paddle: bool
+    errors: str  # what went to standard error
 
 
-def read(client: Client, pictures: Sequence[Path], *, on_sampan: bool = True, with_oracles: bool = False) -> Reading:
+def read(client: Client, inputs: Sequence[Path], *, on_sampan: bool = True, with_oracles: bool = False) -> Reading:
     """`with_oracles` lets the client also see this Python's packages, and so Paddle and ONNX Runtime."""
     python = client.python()
     launcher = ("-m", f"sampan.{client.engine}") if on_sampan else ()
     with tempfile.TemporaryDirectory() as scratch:
-        folder, report = write_models(Path(scratch, "models")), Path(scratch, "report.json")
+        folder, report = Path(scratch, "models"), Path(scratch, "report.json")
+        folder.mkdir()
+        (client.write_models or write_models)(folder)
         run = subprocess.run(
-            [python, *launcher, _SCRIPT, client.name, folder, report, *(path.resolve() for path in pictures)],
+            [python, *launcher, _SCRIPT, client.name, folder, report, *(path.resolve() for path in inputs)],
             env=variables(python, with_oracles) | {"HOME": scratch},
             cwd=scratch,
             capture_output=True,
@@ -70,7 +80,7 @@ def read(client: Client, pictures: Sequence[Path], *, on_sampan: bool = True, wi
         )
         if run.returncode != 0:
             raise RuntimeError(f"{client.name} ended with status {run.returncode}:\n{run.stderr}")
-        return Reading(**json.loads(report.read_text()))
+        return Reading(**json.loads(report.read_text()), errors=run.stderr)
 
 
 def packages_of(python: Path) -> Path:
@@ -106,8 +116,6 @@ def _settings(characters: list[str]) -> dict[str, object]:
 
     decode: dict[str, object] = {"DecodeImage": {"channel_first": False, "img_mode": "BGR"}}
     imagenet = {"mean": ocr.IMAGENET_MEAN, "std": ocr.IMAGENET_STD}
-    tags = ["<thead>", "</thead>", "<tbody>", "</tbody>", "<tr>", "</tr>", "<td>", "<td", ">", "</td>"]
-    spans = [f' {kind}span="{count}"' for kind in ("col", "row") for count in range(2, 21)]
     return {
         "det": stage(
             "PP-OCRv4_mobile_det",
@@ -144,6 +152,6 @@ def _settings(characters: list[str]) -> dict[str, object]:
                 "PaddingTableImage": {"size": [ocr.TABLE_SIDE] * 2},
                 "ToCHWImage": None,
             },
-            {"name": "TableLabelDecode", "character_dict": tags + spans},
+            {"name": "TableLabelDecode", "character_dict": TABLE_TOKENS},
         ),
     }

@@ -28,7 +28,7 @@ def _ocr_v6(name: str) -> Model:
     return {"onnx": partial(OCR_V6_ONNX.file, f"rapidocr/models/{name}.onnx")}
 
 
-def _from_hub(repository: str, file: str) -> Path:
+def from_hub(repository: str, file: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
@@ -66,5 +66,5 @@ SLANET = _slanet()
 RESNET50 = _seeded("resnet50")
 MOBILENETV3 = _seeded("mobilenetv3")
 ENCODER = _seeded("encoder")
-MINILM: Model = {"onnx": partial(_from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
-minilm_vocabulary = partial(_from_hub, "Xenova/all-MiniLM-L6-v2", "vocab.txt")
+MINILM: Model = {"onnx": partial(from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
+minilm_vocabulary = partial(from_hub, "Xenova/all-MiniLM-L6-v2", "vocab.txt")

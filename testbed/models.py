@@ -28,7 +28,7 @@ def _ocr_v6(name: str) -> Model:
     return {"onnx": partial(OCR_V6_ONNX.file, f"rapidocr/models/{name}.onnx")}
 
 
-def _from_hub(repository: str, file: str) -> Path:
+def from_hub(repository: str, file: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
@@ -66,9 +66,9 @@ SLANET = _slanet()
 RESNET50 = _seeded("resnet50")
 MOBILENETV3 = _seeded("mobilenetv3")
 ENCODER = _seeded("encoder")
-MINILM: Model = {"onnx": partial(_from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
+MINILM: Model = {"onnx": partial(from_hub, "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")}
 PIPER: Model = {
-    "onnx": partial(_from_hub, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
+    "onnx": partial(from_hub, "rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx")
 }
-KOKORO: Model = {"onnx": partial(_from_hub, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")}
-minilm_vocabulary = partial(_from_hub, "Xenova/all-MiniLM-L6-v2", "vocab.txt")
+KOKORO: Model = {"onnx": partial(from_hub, "onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")}
+minilm_vocabulary = partial(from_hub, "Xenova/all-MiniLM-L6-v2", "vocab.txt")

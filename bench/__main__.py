@@ -18,6 +18,7 @@ COMMANDS = [
     "builds",
     "int8",
     "accuracy",
+    "ocr",
     "page",
     "profile",
     "scaling",

@@ -29,12 +29,12 @@ Colour = tuple[int, int, int]
 def line(seed: int) -> tuple[str, Image.Image]:
     """A text and its picture, cropped about as closely as a detector would."""
     draw = Random(f"line {seed}")
-    text, font = _text(draw, draw.randint(1, 4)), _font(draw.choice(FONTS), draw.randint(12, 40))
+    text, face = _text(draw, draw.randint(1, 4)), font(draw.choice(FONTS), draw.randint(12, 40))
     ink, paper = _colours(draw)
-    height, margin = round(font.size * draw.uniform(1.25, 1.6)), round(font.size * draw.uniform(0.1, 0.5))
-    picture = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, height), paper)
-    ImageDraw.Draw(picture).text((margin, height / 2), text, fill=ink, font=font, anchor="lm")
-    return text, _worn(picture.rotate(draw.uniform(-1, 1), Image.Resampling.BILINEAR, fillcolor=paper), draw)
+    height, margin = round(face.size * draw.uniform(1.25, 1.6)), round(face.size * draw.uniform(0.1, 0.5))
+    picture = Image.new("RGB", (round(face.getlength(text)) + 2 * margin, height), paper)
+    ImageDraw.Draw(picture).text((margin, height / 2), text, fill=ink, font=face, anchor="lm")
+    return text, worn(picture.rotate(draw.uniform(-1, 1), Image.Resampling.BILINEAR, fillcolor=paper), draw)
 
 
 def page(seed: int, height: int, width: int) -> Image.Image:
@@ -44,18 +44,18 @@ def page(seed: int, height: int, width: int) -> Image.Image:
     picture = Image.new("RGB", (width, height), paper)
     top = draw.randint(8, 30)
     while top < height - 48:
-        font = _font(draw.choice(FONTS), draw.randint(12, 32))
+        face = font(draw.choice(FONTS), draw.randint(12, 32))
         left = draw.uniform(8, 80)
-        while left + font.getlength(text := _text(draw, draw.randint(1, 4))) < width:
-            ImageDraw.Draw(picture).text((left, top), text, fill=ink, font=font)
-            left += font.getlength(text) + font.size * draw.uniform(4, 8)
-        top += round(font.size * draw.uniform(1.6, 2.4))
-    return _worn(picture, draw)
+        while left + face.getlength(text := _text(draw, draw.randint(1, 4))) < width:
+            ImageDraw.Draw(picture).text((left, top), text, fill=ink, font=face)
+            left += face.getlength(text) + face.size * draw.uniform(4, 8)
+        top += round(face.size * draw.uniform(1.6, 2.4))
+    return worn(picture, draw)
 
 
 @cache
-def _font(name: str, size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(f"{name}.ttf", size, layout_engine=ImageFont.Layout.BASIC)
+def font(name: str, size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(name, size, layout_engine=ImageFont.Layout.BASIC)
 
 
 def _text(draw: Random, count: int) -> str:
@@ -76,7 +76,7 @@ def _colours(draw: Random) -> tuple[Colour, Colour]:
     return (light, dark) if draw.random() < 1 / 6 else (dark, light)
 
 
-def _worn(picture: Image.Image, draw: Random) -> Image.Image:
+def worn(picture: Image.Image, draw: Random) -> Image.Image:
     """With blur, noise and JPEG's artefacts."""
     blurred = np.asarray(picture.filter(ImageFilter.GaussianBlur(draw.uniform(0, 1))))
     noise = np.random.default_rng(draw.getrandbits(32)).normal(0, draw.uniform(0, 20), blurred.shape)

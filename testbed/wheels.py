@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .cache import UnavailableError, cached, run_step
 
-_MODEL_SUFFIXES = (".pdmodel", ".pdiparams", ".onnx", "ppocr_keys_v1.txt")
+_MODEL_SUFFIXES = (".pdmodel", ".pdiparams", ".onnx", "ppocr_keys_v1.txt", "_dict.txt", "inference.yml")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,107 @@
+// Reading the text of a page with a PP-OCR detector and recogniser. docs/ocr.md describes it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sampan/model.h"
+
+namespace sampan::ocr {
+
+/// A picture in the caller's memory, from its top left corner.
+struct Pixels {
+  const std::uint8_t* data = nullptr;
+  int width = 0;
+  int height = 0;
+  int channels = 3;           ///< 3 for RGB, 1 for grey
+  std::int64_t row_step = 0;  ///< in bytes; 0: width * channels
+};
+
+/// In pixels from the picture's top left corner.
+struct Point {
+  float x = 0;
+  float y = 0;
+};
+
+/// Four corners, clockwise from the top left of the text as it stands when it is read.
+using Box = std::array<Point, 4>;
+
+struct Word {
+  std::string text;  ///< UTF-8
+  float score = 0;   ///< the mean probability of its characters
+  Box box;
+};
+
+struct Line {
+  std::string text;  ///< its words, with one space between them
+  float score = 0;
+  Box box;
+  std::vector<Word> words;
+  int row = 0;  ///< lines that are read across, such as the cells of an invoice's row, share this number
+};
+
+struct Page {
+  int width = 0;
+  int height = 0;
+  float angle = 0;          ///< the direction in which most lines run, in degrees clockwise, from -180 to 180
+  std::vector<Line> lines;  ///< in reading order
+
+  /// One line of text for each row.
+  std::string text() const;
+};
+
+/// A model takes `(pixel / 255 - mean) / deviation`. Each has one number, or one for each channel in the model's order.
+struct Normalization {
+  std::vector<float> mean;
+  std::vector<float> deviation;
+  bool bgr = true;
+};
+
+/// What a detector's inference.yml says. The defaults suit every official one.
+struct DetectorOptions {
+  Normalization input = {{0.485F, 0.456F, 0.406F}, {0.229F, 0.224F, 0.225F}};
+  float thresh = 0.3F;        ///< a pixel above this probability is in a line's core
+  float box_thresh = 0.5F;    ///< a core counts if its mean probability reaches this
+  float unclip_ratio = 1.5F;  ///< a core grows on every side by this times its area over its perimeter
+};
+
+/// What a recogniser's inference.yml says.
+struct RecognizerOptions {
+  Normalization input = {{0.5F}, {0.5F}};
+  int height = 48;  ///< of a line, unless the model fixes it
+  /// The characters of the classes that follow CTC's blank; one further class is the space. A model with another order
+  /// lists every class, with "" for the blank. Empty: the model's metadata "character".
+  std::vector<std::string> alphabet = {};
+  /// A UTF-8 file with one character on each line, to be used instead of `alphabet`.
+  std::filesystem::path keys = {};
+};
+
+struct ReaderOptions {
+  std::string device = "cpu";
+  int threads = 0;         ///< for each page; 0: `default_threads()`
+  bool accurate = false;   ///< read every line in full, and search the page at a larger scale
+  float min_score = 0.5F;  ///< what scores less is taken for dirt or a drawing
+  DetectorOptions det = {};
+  RecognizerOptions rec = {};
+};
+
+/// Immutable: any number of threads may read with it at once, and copies share everything. What it reads depends on the
+/// page alone, never on the threads or on earlier pages.
+class Reader {
+ public:
+  /// `det` and `rec` are what `Model::load` takes.
+  Reader(const std::filesystem::path& det, const std::filesystem::path& rec, const ReaderOptions& options = {});
+
+  /// Honours the `should_stop`, `deadline` and `threads` of `options`.
+  Page read(const Pixels& picture, const RunOptions& options = {}) const;
+
+ private:
+  struct Stages;
+  std::shared_ptr<const Stages> stages_;
+};
+
+}  // namespace sampan::ocr

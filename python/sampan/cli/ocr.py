@@ -1,0 +1,39 @@
+"""Read the text of pictures, scans and PDFs.
+
+The text goes to standard output, or with -o to one file, or to a folder with a file for each input. A job that writes to
+a folder goes on where it was stopped. A bad file is reported, the others are still read, and the exit code is then 4.
+"""
+
+import argparse
+
+from sampan.cli._options import positive_int
+from sampan.cli._report import Status
+from sampan.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", metavar="FILE_OR_FOLDER", help="pictures and PDFs; a folder is searched at any depth")
+    add("--pages", metavar="N,N-N,...", help='which of each file, numbered from 1, such as "1-3,7,10-"; default: all')
+    add("--format", choices=["text", "json", "hocr"], help="default: what the suffix of -o says, or text")
+    about = "a folder if it is one, ends with a slash, or has no suffix and there are several inputs"
+    add("-o", "--output", metavar="FILE_OR_FOLDER", help=about)
+    about = "also write NAME.PAGE.boxes.png with the boxes and the text, beside the output or in the current folder"
+    add("--draw", action="store_true", help=about)
+    add = parser.add_argument_group("reading").add_argument
+    add("--size", choices=["tiny", "small", "medium"], default="small", help="of the official models; default: small")
+    add("--det", metavar="MODEL", help="another detector: a folder, program file, .onnx file or hf:// name")
+    add("--rec", metavar="MODEL", help="another recogniser")
+    add("--keys", metavar="FILE", help="its alphabet, one character on each line, if it comes without one")
+    add("--accurate", action="store_true", help="take no shortcut; this is about half as fast")
+    add("--min-score", type=float, default=0.5, metavar="P", help="leave out lines that score less; default: 0.5")
+    add("--device", default="cpu", help="one that `sampan devices` lists; default: cpu")
+    add("--threads", type=positive_int, metavar="N", help="default: the cores that this process may use")
+
+
+def main(arguments: argparse.Namespace) -> Status:
+    try:
+        from sampan.cli._ocr_job import Job
+    except ImportError as error:
+        raise InputError(f'reading pages needs more packages: pip install "sampan[ocr]" ({error})') from None
+    return Job(arguments).run()

@@ -1,0 +1,120 @@
+"""Finding a reader's models, and the settings in their inference.yml."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sampan import _core
+from sampan._sources import PathLike, is_address
+from sampan.errors import InputError, ModelError
+
+SIZES = ("tiny", "small", "medium")
+"""Of the official PP-OCRv6 models."""
+
+Keys = PathLike | Sequence[str]
+
+_SETTINGS = "inference.yml"
+
+
+def find_model(given: PathLike | None, stage: str, size: str) -> Path:
+    """The path itself, or that of the fetched copy of an hf:// address, or by default of the official model."""
+    if given is not None and not is_address(os.fsdecode(given)):
+        return Path(os.fsdecode(given))
+    from sampan import hub
+
+    if given is not None:
+        return hub.fetch_model(os.fsdecode(given), beside=[_SETTINGS])
+    repository = f"PaddlePaddle/PP-OCRv6_{size}_{stage}_onnx"
+    cached = [hub.cached_file(repository, name) for name in ("inference.onnx", _SETTINGS)]
+    if cached[0] and cached[1]:
+        return cached[0]
+    try:
+        return hub.fetch_model(f"hf://{repository}", beside=[_SETTINGS])
+    except ModelError as error:
+        advice = f"set HF_ENDPOINT to a mirror, or copy that repository's files into a folder and give it as {stage}"
+        raise ModelError(f"{error}; {advice}") from error
+
+
+def configure_detector(options: _core.DetectorOptions, model: Path) -> None:
+    with _settings(model, options.input) as settings:
+        for name in ("thresh", "box_thresh", "unclip_ratio"):
+            if name in settings.after:
+                setattr(options, name, float(settings.after[name].value))
+
+
+def configure_recognizer(options: _core.RecognizerOptions, model: Path, keys: Keys | None) -> None:
+    with _settings(model, options.input) as settings:
+        if shape := settings.before.get("RecResizeImg", {}).get("image_shape"):
+            options.height = _items(shape, int)[1]
+        if keys is None and "character_dict" in settings.after:
+            options.alphabet = _items(settings.after["character_dict"], str)
+    if isinstance(keys, str | os.PathLike):
+        from sampan import hub
+
+        options.keys = hub.fetch_file(os.fsdecode(keys)) if is_address(os.fsdecode(keys)) else Path(keys)
+    elif isinstance(keys, Sequence) and keys and all(isinstance(key, str) for key in keys):
+        options.alphabet = list(keys)
+    elif keys is not None:
+        raise InputError("keys must be a file with one character on each line, or a list of characters")
+
+
+def settings_file(model: Path) -> Path:
+    return (model if model.is_dir() else model.parent) / _SETTINGS
+
+
+class _Settings:
+    """YAML's nodes are read as they are: that is several times quicker for an alphabet, and leaves "1" and "~" text."""
+
+    def __init__(self, root: Any) -> None:
+        sections = _fields(root)
+        steps = _fields(sections.get("PreProcess")).get("transform_ops")
+        self.before = {name: _fields(step) for node in _nodes(steps) for name, step in _fields(node).items()}
+        self.after = _fields(sections.get("PostProcess"))
+
+
+@contextmanager
+def _settings(model: Path, normalization: _core.Normalization) -> Iterator[_Settings]:
+    """Sets what both stages have, and blames the file for any value that the block cannot use."""
+    path = settings_file(model)
+    try:
+        loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+        settings = _Settings(yaml.compose(path.read_bytes(), loader) if path.exists() else None)
+        method = settings.after["name"].value if "name" in settings.after else "CTCLabelDecode"
+        if method.removeprefix("Distillation") not in ("DBPostProcess", "CTCLabelDecode"):
+            raise ValueError(f"its PostProcess is {method}, but only DBPostProcess and CTCLabelDecode are known")
+        if mode := settings.before.get("DecodeImage", {}).get("img_mode"):
+            normalization.bgr = {"BGR": True, "RGB": False, "GRAY": False}[mode.value]
+        if step := settings.before.get("NormalizeImage"):
+            _normalize(normalization, step)
+        yield settings
+    except (OSError, yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise ModelError(f'"{path}" cannot be used: {cause}') from None
+
+
+def _normalize(normalization: _core.Normalization, step: dict[str, Any]) -> None:
+    """Paddle computes (pixel * scale - mean) / std, with a scale such as "1./255."."""
+    above, _, below = (step["scale"].value if "scale" in step else "1/255").partition("/")
+    unit = 255 * float(above) / float(below or 1)
+    normalization.mean = [mean / unit for mean in _items(step["mean"], float)]
+    normalization.deviation = [deviation / unit for deviation in _items(step["std"], float)]
+
+
+def _fields(node: Any) -> dict[str, Any]:
+    return {key.value: value for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
+
+
+def _nodes(node: Any) -> list[Any]:
+    if node is not None and not isinstance(node, yaml.SequenceNode):
+        raise ValueError(f"a list is needed on line {node.start_mark.line + 1}")
+    return [] if node is None else list(node.value)
+
+
+def _items(node: Any, convert: Callable[[str], Any]) -> list[Any]:
+    if not all(isinstance(item, yaml.ScalarNode) for item in _nodes(node)):
+        raise ValueError(f"a list of plain values is needed on line {node.start_mark.line + 1}")
+    return [convert(item.value) for item in node.value]

@@ -1,0 +1,17 @@
+// The order in which a page is read: columns of prose one after the other, and everything else row by row.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ocr/reading.h"
+
+namespace sampan::ocr {
+
+/// The indices of the lines that are read across.
+using Row = std::vector<size_t>;
+
+/// `direction` is that in which the page's lines run.
+std::vector<Row> reading_order(std::span<const Reading> lines, Point direction);
+
+}  // namespace sampan::ocr

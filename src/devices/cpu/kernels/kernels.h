@@ -20,7 +20,7 @@ struct Activation {
 
 /// What happens to each sum before it is stored, in this order. The arrays have an entry for each column, in the
 /// result's type, and `column_padding` readable ones beyond. Only float32 results take an activation, scale or shift.
-struct Ending {
+struct Epilogue {
   static constexpr int64_t column_padding = 64;
 
   double alpha = 1;
@@ -40,7 +40,7 @@ struct Destination {
   int64_t residual_step = 0;
 };
 
-/// C = ending(A B).
+/// C = epilogue(A B).
 ///
 /// Row i of A starts at `a + i / line * line_step + i % line * a_step`, and consists of `segment_count` runs of `depth`
 /// elements, at the offsets in `segments`. So a row can be the patch under a convolution's kernel.
@@ -68,8 +68,8 @@ struct Gemm {
 
   Destination c = {};
   DType result = DType::float32;
-  const Ending* ending = nullptr;
-  int64_t first_column = 0;  ///< the index of column 0 in the ending's arrays
+  const Epilogue* epilogue = nullptr;
+  int64_t first_column = 0;  ///< the index of column 0 in the epilogue's arrays
 };
 
 /// A strided matrix.
@@ -77,6 +77,20 @@ struct Matrix {
   const void* data;
   int64_t row_step;
   int64_t column_step;
+};
+
+/// The output of an elementwise kernel; its rows are contiguous.
+struct Plane {
+  int64_t rows, columns;
+  void* data;
+  int64_t row_step;
+};
+
+/// A tile that has left its registers: `rows` rows of `width` sums, of which the first `columns` count.
+template <class Sum>
+struct Spilled {
+  Sum* sums;
+  int64_t rows, width, columns;
 };
 
 /// A register tile, with the loop nest around it.
@@ -90,6 +104,14 @@ struct Tile {
   void (*pack)(Matrix from, DType dtype, int64_t depth, int64_t columns, void* to);
   /// Whether an element of B is two bfloat16 neighbours along the depth, which must be even. A is rounded to bfloat16.
   bool has_pairs = false;
+  /// If not null, the tile multiplies bytes, and `gemm` reads A only as this writes it: `to.rows` rows from `first` on,
+  /// each rounded on a grid of its own. It may write a vector beyond the last one. `pack` rounds each float32 column
+  /// likewise. An element of both is four neighbours along the depth, which is filled up to a multiple of eight. After
+  /// each row and each column come `grid_elements` more, which `Gemm::depth` does not count.
+  void (*stage)(const Gemm&, int64_t first, Plane to) = nullptr;
+  double speed = 1;  ///< against a float32 tile, for estimates
+
+  static constexpr int64_t grid_elements = 2;
 };
 
 /// A channels-last picture, or the rows of it that a band keeps: row y is at index `y % ring`.
@@ -112,9 +134,10 @@ struct Depthwise {
   Image in, out, residual;
   Slide y, x;
   int64_t channels;
-  int64_t first_row, end_row, width;  ///< of the output
-  const float* weights;               ///< [y.kernel][x.kernel][channels]
-  const Ending* ending;
+  int64_t first_channel, end_channel;  ///< at least a vector of them, or all
+  int64_t first_row, end_row, width;   ///< of the output
+  const float* weights;                ///< [y.kernel][x.kernel][channels]
+  const Epilogue* epilogue;
 };
 
 /// Tiles `first` to `first + count` of a picture, counted row by row, and their Winograd points: channel c of point p
@@ -193,66 +216,13 @@ struct Peak {
   float total;
 };
 
-/// The output of an elementwise kernel; its rows are contiguous.
-struct Plane {
-  int64_t rows, columns;
-  void* data;
-  int64_t row_step;
-};
-
 struct Kernels {
   int lanes;  ///< of float32
   const Tile* tiles;
   int tile_count;
 
-  /// out[i * out_step] = alpha * (row i of `matrix`) . `vector`, for float32 or float64 and contiguous rows.
-  void (*matrix_vector)(DType, int64_t rows, int64_t depth, Matrix matrix, const void* vector, double alpha, void* out,
-                        int64_t out_step);
-  /// A float32 Gemm of up to four columns, vectorised along the depth. B holds one column after another, with no gaps.
-  void (*narrow_gemm)(const Gemm&);
-  void (*depthwise)(const Depthwise&);
-  void (*winograd_input)(const WinogradBlock&, int64_t top_pad, int64_t left_pad);
-  void (*winograd_output)(const WinogradBlock&, const Ending&, const Image& residual);
-  void (*max_pool)(const RowResampling<Span>&);
-  void (*average_pool)(const RowResampling<Span>&);
-  void (*resize)(const RowResampling<Blend>&);
-  void (*mix)(const Mixing&);
-  void (*lstm_step)(const CellStep&);
-  void (*gru_step)(const CellStep&);
-
-  /// For the functions that `has_kernel` names.
-  void (*unary)(const Activation&, const Rows&);
-  /// float32 or float64. The operands' column steps are 0 or 1. It may work in place.
-  void (*binary)(ir::BinaryFunction, DType, Matrix x, Matrix y, Plane out);
-  /// For elements of 1, 2, 4 or 8 bytes.
-  void (*copy)(int64_t element_size, Matrix from, Plane out);
-  /// Between float32 and bfloat16, and from 8-bit integers to int16. The column step is 1.
-  void (*convert)(DType from_dtype, DType to_dtype, Matrix from, Plane out);
-
-  /// It may work in place.
-  void (*softmax)(const Rows&);
-  /// Takes further logits into the peak of each row. `Rows::out` is not used.
-  void (*track_peaks)(const Rows&, int64_t first_column, Peak*);
-  void (*layer_norm)(const Rows&, const float* gain, const float* bias, float epsilon);
-  /// Reduces each row to one number, then multiplies by `factor`. A mean is a sum here.
-  void (*reduce_along_rows)(ir::Reduction, const Rows&, float factor);
-  /// The same for each column; the results are contiguous.
-  void (*reduce_across_rows)(ir::Reduction, const Rows&, float factor);
+#define SAMPAN_KERNEL(Result, name, ...) Result (*name)(__VA_ARGS__);  // NOLINT(bugprone-macro-parentheses): a name
+#include "devices/cpu/kernels/list.h"
 };
-
-constexpr bool has_kernel(ir::UnaryFunction function) {
-  using F = ir::UnaryFunction;
-  return function == F::abs || function == F::clip || function == F::erf || function == F::exp || function == F::gelu ||
-         function == F::gelu_tanh || function == F::hard_sigmoid || function == F::hard_swish ||
-         function == F::leaky_relu || function == F::negative || function == F::reciprocal || function == F::relu ||
-         function == F::rsqrt || function == F::sigmoid || function == F::silu || function == F::sqrt ||
-         function == F::tanh || function == F::log;
-}
-
-constexpr bool has_kernel(ir::BinaryFunction function) {
-  using F = ir::BinaryFunction;
-  return function == F::add || function == F::subtract || function == F::multiply || function == F::divide ||
-         function == F::maximum || function == F::minimum;
-}
 
 }  // namespace sampan::cpu

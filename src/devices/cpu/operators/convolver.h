@@ -10,11 +10,15 @@ namespace sampan::cpu {
 /// How a kernel slides along spatial axis 0 or 1.
 Slide slide_along(size_t axis, const ir::Window& window, const Shape& input, const Shape& weights);
 
+/// The least multiple of `unit`, from `least` on, that cuts channels into slices whose last one holds any vector.
+int64_t slice_width(int64_t channels, int64_t unit, int64_t least);
+
 struct ConvSpec {
   ir::Conv conv;
-  Tensor weights;  ///< [M, C / groups, height, width]
-  Fused steps;     ///< the bias among them
-  const Tile* bfloat16_tile = nullptr;
+  Tensor weights;                     ///< [M, C / groups, height, width]
+  Fused steps;                        ///< the bias among them
+  const Tile* narrow_tile = nullptr;  ///< as PackedMatrix takes it
+  bool needs_exact_sums = false;      ///< see lowering/exact_sums.h
 };
 
 struct ConvViews {
@@ -43,17 +47,17 @@ class Convolver {
 
   ir::Conv conv_;
   Shape weight_shape_;
-  StoredEnding ending_;
+  StoredEpilogue epilogue_;
   std::string name_;
 };
 
 /// Whether a convolution, which may be transposed, is float32 and has constants with elements as weights and bias.
 bool has_stored_weights(const ir::Node& node);
-/// The ending of such a node, with its bias operand.
+/// The epilogue of such a node, with its bias operand.
 Fused steps_with_bias(const ir::Node& node);
 
 /// Picks one of the algorithms below.
-std::shared_ptr<const Convolver> make_convolver(const ConvSpec& spec, const Target& target);
+std::shared_ptr<const Convolver> make_convolver(ConvSpec spec, const Target& target);
 /// One input channel for each output channel.
 std::unique_ptr<Convolver> make_depthwise(const ConvSpec& spec);
 /// Any convolution, on the GEMM tile.

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 
 #include <nanobind/nanobind.h>
+
+#include "sampan/model.h"
 
 namespace sampan::python {
 
@@ -22,9 +25,13 @@ auto without_gil(Work work) {
   return work();
 }
 
+/// A run's options. Ctrl-C ends it too.
+RunOptions limited(std::optional<double> timeout, nb::handle should_stop, int threads);
+
 void bind_calibration(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_model(nb::module_& module);
+void bind_ocr(nb::module_& module);
 void bind_options(nb::module_& module);
 
 }  // namespace sampan::python

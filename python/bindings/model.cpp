@@ -49,13 +49,6 @@ RunOptions interruptible(nb::handle should_stop = nb::none()) {
   }};
 }
 
-RunOptions limited(std::optional<double> timeout, nb::handle should_stop, int threads) {
-  RunOptions options = interruptible(should_stop);
-  if (timeout) options.deadline = deadline_after(*timeout);
-  options.threads = threads;
-  return options;
-}
-
 nb::list run(const Model& model, const std::vector<Array>& inputs, std::optional<double> timeout,
              nb::handle should_stop, int threads) {
   const std::vector<Tensor> tensors = borrow(inputs);
@@ -141,6 +134,13 @@ nb::list list_devices() {
 }
 
 }  // namespace
+
+RunOptions limited(std::optional<double> timeout, nb::handle should_stop, int threads) {
+  RunOptions options = interruptible(should_stop);
+  if (timeout) options.deadline = deadline_after(*timeout);
+  options.threads = threads;
+  return options;
+}
 
 void bind_model(nb::module_& module) {
   bind_dlpack(module);

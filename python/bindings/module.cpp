@@ -63,4 +63,5 @@ NB_MODULE(_core, module) {
   sampan::python::bind_model(module);
   sampan::python::bind_graph(module);
   sampan::python::bind_calibration(module);
+  sampan::python::bind_ocr(module);
 }

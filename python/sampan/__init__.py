@@ -66,6 +66,6 @@ def __getattr__(name: str) -> Any:
     """These are imported on first use, so that `import sampan` stays quick."""
     if name == "quantize":
         return importlib.import_module("sampan.quantization").quantize
-    if name not in ("hub", "onnxruntime", "paddle", "pictures", "quantization", "ray"):
+    if name not in ("hub", "ocr", "onnxruntime", "paddle", "pictures", "quantization", "ray"):
         raise AttributeError(f"module 'sampan' has no attribute {name!r}")
     return importlib.import_module(f"sampan.{name}")

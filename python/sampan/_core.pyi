@@ -97,3 +97,36 @@ class Graph:
 
 def add_paddle_op(op_type: str, inputs: _Lists, attributes: _Lists, /) -> list[Variable]: ...
 def run_paddle_op(op_type: str, inputs: _Lists, attributes: _Lists, /) -> list[NDArray[Any]]: ...
+
+class Normalization:
+    mean: list[float]
+    deviation: list[float]
+    bgr: bool
+
+class DetectorOptions:
+    input: Normalization
+    thresh: float
+    box_thresh: float
+    unclip_ratio: float
+
+class RecognizerOptions:
+    input: Normalization
+    height: int
+    alphabet: list[str]
+    keys: Path
+
+class ReaderOptions:
+    device: str
+    threads: int
+    accurate: bool
+    min_score: float
+    det: DetectorOptions
+    rec: RecognizerOptions
+
+_Text = tuple[str, float, tuple[tuple[float, float], ...]]
+
+class Reader:
+    def __init__(self, det: Path, rec: Path, options: ReaderOptions, /) -> None: ...
+    def read(
+        self, pixels: NDArray[Any], timeout: float | None, should_stop: _Stop, /
+    ) -> tuple[str, list[tuple[_Text, list[_Text], int]], float]: ...

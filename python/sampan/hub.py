@@ -6,7 +6,7 @@ huggingface_hub does the fetching, so its cache, token, endpoint and offline set
 import json
 import mmap
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
@@ -21,10 +21,10 @@ _USUAL_STEMS = ("inference", *_OLD_PROGRAMS)
 _ONNX_LOCATION = re.compile(rb"\n\x08location\x12([\x80-\xff]?)([\x00-\x7f])")
 
 
-def fetch_model(address: str, *, with_calibration: bool = False) -> Path:
+def fetch_model(address: str, *, with_calibration: bool = False, beside: Iterable[str] = ()) -> Path:
     """Fetch the program that a repository, folder, file or prefix stands for, and its weights. Returns the program.
 
-    `with_calibration` adds the int8 calibration, if one lies beside it.
+    `with_calibration` adds the int8 calibration, if one lies beside it, and `beside` names other such files.
     """
     repository = _Repository(address)
     program = _choose_program(repository)
@@ -34,8 +34,9 @@ def fetch_model(address: str, *, with_calibration: bool = False) -> Path:
         program, local = legacy, repository.fetch(legacy)  # the JSON file holds settings
     for file in _weight_files(program, local, repository.files):
         repository.fetch(file)
-    if with_calibration and (calibration := PurePosixPath(f"{program}.int8.json")) in repository.files:
-        repository.fetch(calibration)
+    for name in [*beside, *[f"{program.name}.int8.json"] * with_calibration]:
+        if (file := program.with_name(name)) in repository.files:
+            repository.fetch(file)
     return local
 
 

@@ -1,7 +1,8 @@
 """The `sampan` command.
 
 Each subcommand is a module named in `COMMANDS`. Its docstring is its help, `add_arguments(parser)` declares its
-arguments, and `main(arguments)` returns a `Report` or raises. Printing, `--json` and exit codes are handled here.
+arguments, and `main(arguments)` returns a `Report` or raises. Printing, `--json` and exit codes are handled here. One
+that prints as it goes returns only a `Status`.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from sampan._text import printable
 from sampan.cli._report import Report, Status
 
 COMMANDS = [
+    "ocr",
     "run",
     "inspect",
     "bench",
@@ -52,7 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: _complain(arguments, f"warning: {message}")
-            report: Report = arguments.main(arguments)
+            report: Report | Status = arguments.main(arguments)
+        if isinstance(report, Status):
+            return report
         _print(report.json() if arguments.json else report.text())
     except KeyboardInterrupt:
         return Status.INTERRUPTED
@@ -84,7 +88,7 @@ def _explain(error: Exception) -> str:
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:
     raw = argparse.RawDescriptionHelpFormatter
-    parser = _Parser("sampan", description="Runs Paddle and ONNX models.", epilog=_EPILOG, formatter_class=raw)
+    parser = _Parser("sampan", description="Reads pages and runs models.", epilog=_EPILOG, formatter_class=raw)
     parser.add_argument("--version", action="version", version=f"sampan {sampan.__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
     for name in COMMANDS:

@@ -53,8 +53,17 @@ class Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         if self._is_showing:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        self._is_showing = False
+
+    def say(self, message: str) -> None:
+        """A line that stays."""
+        self.clear()
+        print(printable(message), file=sys.stderr, flush=True)
 
     def show(self, message: str) -> None:
         if time.monotonic() < self._due:

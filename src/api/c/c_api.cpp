@@ -65,20 +65,7 @@ void set_option(LoadOptions& options, std::string_view name, std::string_view va
   std::visit(set, option->member);
 }
 
-RunOptions for_one_run(const SampanRunOptions* given) {
-  if (given == nullptr) return {};
-  return {.should_stop = [given] { return given->is_cancelled.load(); },
-          .deadline = deadline_after(given->timeout),
-          .threads = given->threads};
-}
-
 LoadOptions or_defaults(const SampanOptions* given) { return given != nullptr ? given->options : LoadOptions{}; }
-
-template <class T>
-const T& item_at(const std::vector<T>& items, size_t index) {
-  require<InputError>(index < items.size(), "index ", index, " is out of range; the count is ", items.size());
-  return items[index];
-}
 
 SampanTensor to_c(DType dtype, const Shape& shape, const void* data) {
   return {static_cast<SampanElementType>(dtype), shape.size(), shape.data(), data};
@@ -108,6 +95,14 @@ std::vector<Tensor> from_c(const SampanTensor* given, size_t count, std::string_
 }
 
 }  // namespace
+
+RunOptions for_one_run(const SampanRunOptions* given) {
+  if (given == nullptr) return {};
+  return {.should_stop = [given] { return given->is_cancelled.load(); },
+          .deadline = deadline_after(given->timeout),
+          .threads = given->threads};
+}
+
 }  // namespace sampan
 
 using namespace sampan;

@@ -39,13 +39,13 @@ def _random_word(rng: Random) -> str:
 
 
 @cache
-def _font(name: str, size: int) -> ImageFont.FreeTypeFont:
+def font(name: str, size: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(name, size, layout_engine=ImageFont.Layout.BASIC)
 
 
-def render(text: str, font: str, size: int) -> Image.Image:
+def render(text: str, name: str, size: int) -> Image.Image:
     """Clean black text on white."""
-    face = _font(font, size)
+    face = font(name, size)
     picture = Image.new("L", (round(face.getlength(text)) + size, 2 * size), 255)
     ImageDraw.Draw(picture).text((size // 2, size), text, fill=0, font=face, anchor="lm")
     return picture

@@ -7,6 +7,7 @@ namespace {
 
 constexpr size_t voter_count = 4;
 constexpr float reads_well = 0.9F;
+constexpr float reads_fairly = 0.7F;
 constexpr float clearly_better = 0.1F;  // by so much must a line score higher to stand against its page
 
 /// The direction of a shorter rectangle says little: it may be one tall letter.
@@ -29,6 +30,10 @@ Point main_axis(std::span<const Rect> lines) {
   }
   if (angles.empty()) return {1, 0};
   const float angle = quantile(angles, 0.5F);
+  // Slanted labels may outnumber the level lines of a chart, but a tilted page has no level lines.
+  const auto is_level = [](float other) { return std::abs(other) < 0.03F; };
+  if (std::abs(std::sin(2 * angle)) > 0.5F && 8 * std::ranges::count_if(angles, is_level) > std::ssize(angles))
+    return {1, 0};
   return Point{std::cos(angle), std::sin(angle)} * (angle < -pi / 4 ? -1 : 1);
 }
 
@@ -42,7 +47,7 @@ Rect expected(const Rect& line, Point direction) {
   return rect.length > rect.height ? rect : rect.turned();
 }
 
-/// The sum of the scores, and of the weights, of some readings.
+/// The mean score of some readings, of which the longer count for more.
 float vote(std::span<const Reading> readings) {
   float sum = 0, weights = 0;
   for (const Reading& reading : readings) {
@@ -53,21 +58,22 @@ float vote(std::span<const Reading> readings) {
   return weights > 0 ? sum / weights : 0;
 }
 
-Reading read_line(const Recognizer& recognizer, const Image& image, Reading best, const RunOptions& run) {
+Reading read_line(const Recognizer& recognizer, const Image& image, Reading skimmed, const RunOptions& run) {
+  Reading best = recognizer.checked(image, std::move(skimmed), run);
   const Rect rect = best.rect;
-  if (best.score() < reads_well) {
-    std::vector<Rect> others = {rect.reversed()};
-    // An upright letter or figure, too, may be much higher than wide.
-    if (rect.length < 4 * rect.height) others.insert(others.end(), {rect.turned(), rect.turned().reversed()});
-    float to_beat = std::max(best.score() + clearly_better, 0.75F);
-    for (const Rect& other : others) {
-      Reading reading = recognizer.skim(image, other, run);
-      if (reading.score() <= to_beat) continue;
-      to_beat = reading.score();
-      best = std::move(reading);
-    }
+  const float own_score = best.score();
+  if (own_score >= reads_well) return best;
+  std::vector<Rect> others = {rect.reversed()};
+  // An upright letter or figure, too, may be much higher than wide.
+  if (rect.length < 4 * rect.height) others.insert(others.end(), {rect.turned(), rect.turned().reversed()});
+  for (const Rect& other : others) {
+    Reading reading = recognizer.skim(image, other, run);
+    if (reading.score() < std::max(best.score(), reads_fairly)) continue;
+    reading = recognizer.checked(image, std::move(reading), run);
+    // A few characters often look like others when they are turned.
+    const float lead = reading.glyphs.size() < 4 ? 3 * clearly_better : clearly_better;
+    if (reading.score() > std::max({own_score + lead, best.score(), reads_fairly + lead / 2})) best = std::move(reading);
   }
-  recognizer.check(image, best, run);
   return best;
 }
 
@@ -86,12 +92,23 @@ Course find_course(const Recognizer& recognizer, const Image& image, std::span<c
     Course opposite = skimmed(course.direction * -1);
     if (vote(opposite.skimmed) > vote(course.skimmed) + 0.02F) course = std::move(opposite);
   }
+  if (vote(course.skimmed) < 0.5F) return {};  // the voters were no text
   int balance = 0;
   for (const Reading& reading : course.skimmed) {
     for (const Glyph& glyph : reading.glyphs) balance += glyph.symbol->kind == Kind::ideograph ? 1 : -1;
   }
   course.is_vertical_script = balance > 0 && course.direction.y > std::abs(course.direction.x);
   return course;
+}
+
+Point prevailing_direction(std::span<const Reading> readings, Point direction) {
+  const auto support = [&](Point candidate) {
+    size_t glyphs = 0;
+    for (const Reading& line : readings) glyphs += dot(line.rect.along, candidate) > 0.9F ? line.glyphs.size() : 0;
+    return glyphs;
+  };
+  const Point best = std::ranges::max({direction * -1, clockwise(direction), clockwise(direction) * -1}, {}, support);
+  return support(best) > 2 * support(direction) ? best : direction;
 }
 
 std::vector<Reading> read_lines(const Recognizer& recognizer, const Image& image, std::span<const Rect> lines,

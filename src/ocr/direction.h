@@ -22,4 +22,7 @@ Course find_course(const Recognizer& recognizer, const Image& image, std::span<c
 std::vector<Reading> read_lines(const Recognizer& recognizer, const Image& image, std::span<const Rect> lines,
                                 const Course& course, const Work& work);
 
+/// `direction`, or a quarter or half turn from it if most of the text proved to run that way.
+Point prevailing_direction(std::span<const Reading> readings, Point direction);
+
 }  // namespace sampan::ocr

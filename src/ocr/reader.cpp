@@ -73,7 +73,7 @@ struct Reader::Stages {
     std::vector<Line> lines(readings.size());
     work.share(lines.size(), [&](size_t i, const RunOptions&) { lines[i] = to_line(readings[i], Ink(image, readings[i].rect)); });
 
-    const Point direction = survey.course.direction;
+    const Point direction = prevailing_direction(readings, survey.course.direction);
     const Point shown = area.along * direction.x + clockwise(area.along) * direction.y;
     Page page = {.width = rounded(picture.width()), .height = rounded(picture.height())};
     if (!lines.empty()) page.angle = std::atan2(shown.y, shown.x) * 180 / std::numbers::pi_v<float>;

@@ -185,8 +185,8 @@ Reading Recognizer::skim(const Image& image, const Rect& line, const RunOptions&
   return {line, read(image, line, {0, line.length}, {*cheap_, std::max(skimmed_pitch / pitch, tightest_squeeze)}, run)};
 }
 
-void Recognizer::check(const Image& image, Reading& reading, const RunOptions& run) const {
-  if (!cheap_) return;
+Reading Recognizer::checked(const Image& image, Reading reading, const RunOptions& run) const {
+  if (!cheap_) return reading;
   const Rect& line = reading.rect;
   std::vector<Doubt> doubts = find_doubts(reading);
   float doubted = 0;
@@ -195,6 +195,7 @@ void Recognizer::check(const Image& image, Reading& reading, const RunOptions& r
   const auto mends = [&](const Doubt& d) { return mend(reading, d, read(image, line, d.stretch, {full_, 1}, run)); };
   if (reading.glyphs.empty() || doubted > 0.7F * line.length || !std::ranges::all_of(doubts, mends))
     reading.glyphs = read(image, line, {0, line.length}, {full_, 1}, run);
+  return reading;
 }
 
 }  // namespace sampan::ocr

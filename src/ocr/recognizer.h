@@ -21,7 +21,7 @@ class Recognizer {
   /// The first reading, which is enough to tell text from what is none, or is upside down.
   Reading skim(const Image& image, const Rect& line, const RunOptions& run) const;
   /// Settles what skimming left in doubt.
-  void check(const Image& image, Reading& reading, const RunOptions& run) const;
+  Reading checked(const Image& image, Reading reading, const RunOptions& run) const;
 
  private:
   struct Pass {

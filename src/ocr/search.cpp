@@ -13,10 +13,13 @@ constexpr float wanted_mark = 10.0F;
 constexpr float accurate_mark = 15.0F;
 constexpr float visible_mark = 6.5F;
 constexpr float visible_line = 11.0F;
+constexpr float wanted_line = 32.0F;
+constexpr float oversized_line = 72.0F;  // which the detector may break up, above all where two tiles meet
 constexpr float cell_side = 16;
 
 constexpr float largest_scale = 2.5F;
 constexpr float most_survey_pixels = 3e6F;
+constexpr float cheap_survey_pixels = 2e5F;
 constexpr float smallest_lone_mark = 10;  // in the page's pixels; a smaller one by itself is dust
 
 float usual_size(std::span<const Mark> marks, float share) {
@@ -29,7 +32,8 @@ float survey_scale(const Bounds& page, std::span<const Mark> marks, float wanted
   const float largest = std::min(largest_scale, std::sqrt(most_survey_pixels / page.area()));
   if (marks.empty()) return std::min(largest, 1.0F);
   // Print that is too faint or blurred to leave marks is still seen at a modest scale.
-  const float smallest = std::min(0.4F, 640 / std::max(page.width(), page.height()));
+  const float smallest = std::max(std::min(0.4F, 640 / std::max(page.width(), page.height())),
+                                  std::min(1.25F, std::sqrt(cheap_survey_pixels / page.area())));
   return std::min(std::max(wanted / usual_size(marks, 0.5F), smallest), largest);
 }
 
@@ -126,6 +130,7 @@ class Search {
     Cells survey(image_.bounds(), scale);
     survey.want_all_but_blanks(image_);
     look(survey, scale);
+    step_back(scale);
 
     while (scale < largest_scale && !(marks_.empty() && doubtful_.empty())) {
       const float suited = marks_.empty() ? 0 : wanted / usual_size(marks_, 0.5F);
@@ -190,9 +195,34 @@ class Search {
       for (const size_t i : inside) is_explained[i] = true;
     }
     std::vector<Mark> left;
-    for (size_t i = 0; i < marks_.size(); ++i)
-      if (!is_explained[i] && marks_[i].size * scale < visible_mark) left.push_back(marks_[i]);
+    for (size_t i = 0; i < marks_.size(); ++i) {
+      if (is_explained[i]) continue;
+      if (marks_[i].size * scale < visible_mark) left.push_back(marks_[i]);
+      if (marks_[i].size * scale > oversized_line) large_marks_.push_back(marks_[i]);
+    }
     marks_ = std::move(left);
+  }
+
+  /// Looks from further away at what was too large for `scale`.
+  void step_back(float scale) {
+    const auto is_oversized = [&](const Rect& line) { return line.height * scale > oversized_line; };
+    std::vector<Mark> large = std::move(large_marks_);
+    for (const Rect& line : sure_)
+      if (is_oversized(line)) large.push_back({line.bounds(), line.height});
+    if (large.empty()) return;
+    const float further = wanted_line / usual_size(large, 0.5F);
+    Cells cells(image_.bounds(), further);
+    for (const Mark& mark : large) cells.want(mark.bounds.grown(mark.size, mark.size), 2);
+    for (const Rect& line : detect(cells, further)) {
+      const auto is_piece = [&](const Rect& other) {
+        return other.height > 0.6F * line.height && share_inside(other, line) > 0.5F;
+      };
+      float covered = 0;  // by smaller print, which from afar may pass for one line
+      for (const Rect& other : sure_) covered += is_piece(other) ? 0 : share_inside(line, other);
+      if (line.height * scale < 0.75F * oversized_line || covered > 0.3F) continue;
+      std::erase_if(sure_, is_piece);
+      sure_.push_back(line);
+    }
   }
 
   std::vector<size_t> marks_in(Rect line) const {
@@ -210,6 +240,7 @@ class Search {
   const Image& image_;
   const Work& work_;
   std::vector<Mark> marks_;
+  std::vector<Mark> large_marks_;  ///< in no line
   std::vector<Rect> sure_;
   std::vector<Rect> doubtful_;     ///< too small at the latest scale
   std::vector<Rect> unconfirmed_;  ///< doubtful, and not found again: their reading will tell

@@ -22,6 +22,8 @@ COMMANDS = [
     "page",
     "profile",
     "scaling",
+    "threads",
+    "burst",
     "loading",
     "imports",
     "matmul",

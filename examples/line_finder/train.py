@@ -57,7 +57,7 @@ def train(finder: LineFinder, steps: int) -> None:
     optimizer = paddle.optimizer.AdamW(rate, parameters=finder.parameters(), weight_decay=0.02)
     start, losses = time.process_time(), []
     for step in range(1, steps + 1):
-        pictures, truths = paddle.to_tensor(np.stack([crop() for _ in range(BATCH)])).split(2, axis=1)
+        pictures, truths = map(paddle.to_tensor, np.split(np.stack([crop() for _ in range(BATCH)]), 2, axis=1))
         loss = nn.functional.binary_cross_entropy_with_logits(finder(pictures), truths)
         loss.backward()
         optimizer.step()

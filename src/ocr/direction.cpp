@@ -63,10 +63,9 @@ Reading read_line(const Recognizer& recognizer, const Image& image, Reading skim
   const Rect rect = best.rect;
   const float own_score = best.score();
   if (own_score >= reads_well) return best;
-  std::vector<Rect> others = {rect.reversed()};
+  const std::array others = {rect.reversed(), rect.turned(), rect.turned().reversed()};
   // An upright letter or figure, too, may be much higher than wide.
-  if (rect.length < 4 * rect.height) others.insert(others.end(), {rect.turned(), rect.turned().reversed()});
-  for (const Rect& other : others) {
+  for (const Rect& other : std::span(others).first(rect.length < 4 * rect.height ? 3 : 1)) {
     Reading reading = recognizer.skim(image, other, run);
     if (reading.score() < std::max(best.score(), reads_fairly)) continue;
     reading = recognizer.checked(image, std::move(reading), run);

@@ -143,7 +143,9 @@ Recognizer::Recognizer(Network network, const std::filesystem::path& path, const
   if (rows_ < 8 || rows_ > 512) throw InputError(name_ + ": the height of a line must lie between 8 and 512");
   if (full_.outputs().back().dtype != DType::float32) throw ModelError(name_ + " does not give float32 probabilities");
   if (options.accurate || fixed_columns_ > 0) return;
-  cheap_ = full_;
+  LoadOptions in_8_bits = with_argmax(network.options);
+  in_8_bits.precision = "int8-dynamic";
+  cheap_ = options.device == "cpu" ? network.graph.compile(in_8_bits) : full_;
 }
 
 std::vector<Glyph> Recognizer::read_piece(const Image& image, const Rect& line, Ink::Stretch piece, Pass pass,

@@ -10,16 +10,16 @@ DRAWS := 0.1
 EMULATED_DRAWS := 0.02
 
 .PHONY: demo test test-ci test-long test-asan test-tsan test-avx512 test-aarch64 fuzz accuracy dist lint format \
-	bench bench-int8 bench-matmul bench-page module cuda plugins build-asan build-tsan build-avx512 build-aarch64 \
+	bench bench-int8 bench-matmul bench-ocr bench-page module cuda plugins build-asan build-tsan build-avx512 build-aarch64 \
 	tools clean
 .NOTPARALLEL:
 
 demo: module
-	$(PYTHON) examples/read_line.py
+	$(PYTHON) -m sampan ocr examples/line_finder/page.png --det examples/line_finder/model --rec examples/line_reader/model
 
 # The quick tier. Only its first run needs a network.
 test: module .venv/test.installed
-	scripts/install-packages fonts-dejavu-core fonts-liberation libgomp1
+	scripts/install-packages fonts-dejavu-core fonts-liberation fonts-wqy-microhei libgomp1
 	cmake --build build/dev
 	$(CTEST) --test-dir build/dev -LE ci
 	$(PYTHON) -m pytest -q -m 'not ci and not long'
@@ -102,6 +102,10 @@ bench: module .venv/bench.installed
 bench-int8: module .venv/bench.installed
 	scripts/install-packages fonts-dejavu-core libgomp1
 	$(PYTHON) -m bench int8 $(ARGS)
+
+bench-ocr: module .venv/test.installed
+	scripts/install-packages fonts-dejavu-core fonts-liberation fonts-wqy-microhei libgl1 libglib2.0-0 tesseract-ocr
+	$(PYTHON) -m bench ocr $(ARGS)
 
 bench-page: module .venv/test.installed
 	scripts/install-packages fonts-dejavu-core libgomp1

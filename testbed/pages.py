@@ -145,7 +145,9 @@ def chinese(seed: int = 0) -> Sheet:
     return sheet
 
 
-KINDS: dict[str, Callable[[int], Sheet]] = {kind.__name__: kind for kind in (prose, narrow, invoice, screenshot, chinese)}
+KINDS: dict[str, Callable[[int], Sheet]] = {
+    kind.__name__: kind for kind in (prose, narrow, invoice, screenshot, chinese)
+}
 
 
 def words_of(text: str) -> list[str]:

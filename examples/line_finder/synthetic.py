@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from ..line_reader.codec import HEIGHT, MARGIN
 from ..line_reader.synthetic import FONTS, font, random_text
+from . import SAMPLE_TEXT
 
 UNCLIP_RATIO = 1.0  # as in model/inference.yml
 SIDE = 384
@@ -53,3 +54,16 @@ def page(rng: Random) -> NDArray[np.float32]:
     noise = np.random.default_rng(rng.getrandbits(32)).normal(0, rng.uniform(0, 0.03), levels.shape)
     worn = rng.choice([0, rng.uniform(0, 0.2)]) + levels * rng.uniform(0.6, 1) + noise * (rng.random() < 0.5)
     return np.stack([worn.clip(0, 1), np.asarray(truth) / 255]).astype(np.float32)
+
+
+def sample_page() -> Image.Image:
+    """SAMPLE_TEXT as a title, two columns and a table, a little askew."""
+    picture = Image.new("L", (1300, 640), 255)
+    pen, (title, *lines) = ImageDraw.Draw(picture), SAMPLE_TEXT.splitlines()
+    pen.text((650, 50), title, font=font("DejaVuSerif-Bold.ttf", 48), anchor="ma")
+    for i, line in enumerate(lines[:10]):
+        pen.text((70 + 610 * (i // 5), 150 + 42 * (i % 5)), line, font=font("DejaVuSerif.ttf", 28))
+    for row, line in enumerate(lines[10:]):
+        for x, cell in zip((300, 680, 900), line.rsplit(" ", 2), strict=True):
+            pen.text((x, 450 + 46 * row), cell, font=font("DejaVuSans.ttf", 28))
+    return picture.rotate(1.5, Image.Resampling.BICUBIC, fillcolor=255)

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from paddle import nn
 
 from ..line_reader.train import conv_norm
-from . import MODEL_FOLDER
-from .synthetic import SIDE, page
+from . import MODEL_FOLDER, SAMPLE_PICTURE
+from .synthetic import SIDE, page, sample_page
 
 BATCH, CROP = 8, 128
 TRAINING_SEED, HELD_OUT_SEED = 1, 2
@@ -92,6 +92,7 @@ def main() -> None:
     pictures = paddle.static.InputSpec([None, 1, None, None], "float32", "x")
     paddle.jit.save(model, str(arguments.output / "inference"), input_spec=[pictures])
     (arguments.output / "inference.pdiparams.info").unlink(missing_ok=True)  # only for further training
+    sample_page().quantize(8).save(SAMPLE_PICTURE, optimize=True)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,8 @@ SampanStatus sampan_ocr_reader_create(const char* det, const char* rec, const Sa
                                       SampanOcrReader** reader);
 void sampan_ocr_reader_destroy(SampanOcrReader* reader);
 
-/// Reads RGB pixels, or grey ones if `channels` is 1. A `row_step` of 0 bytes is width * channels. `options` may be null.
+/// Reads RGB pixels, or grey ones if `channels` is 1. A `row_step` of 0 bytes is width * channels. `options` may be
+/// null.
 SampanStatus sampan_ocr_read(const SampanOcrReader* reader, const uint8_t* pixels, int width, int height, int channels,
                              int64_t row_step, const SampanRunOptions* options, SampanOcrPage** page);
 void sampan_ocr_page_destroy(SampanOcrPage* page);

@@ -48,6 +48,17 @@ def fetch_file(address: str) -> Path:
     return repository.fetch(repository.path)
 
 
+def cached_model(repository: str, file: str, *, beside: Iterable[str] = ()) -> Path | None:
+    """The cache's copy of a file, if the others lie beside it. The Hub is not asked whether there is a newer one."""
+    try:
+        from huggingface_hub import try_to_load_from_cache
+    except ImportError:
+        return None
+    held = try_to_load_from_cache(repository, file)
+    is_whole = isinstance(held, str) and all(Path(held).with_name(name).exists() for name in beside)
+    return Path(str(held)) if is_whole else None
+
+
 class _Repository:
     """One revision's files: the Hub's, or the cache's if the Hub cannot be reached."""
 

@@ -30,13 +30,23 @@ Kind kind_of(char32_t code) {
   };
   using enum Kind;
   // The first that holds the character counts. Kana and full-width forms are set like ideographs.
-  static constexpr Block blocks[] = {
-      {'0', '9', digit},           {'A', 'Z', left_to_right},      {'a', 'z', left_to_right},
-      {0x00, 0x20, space},         {0xA0, 0xA0, space},            {0x21, 0xBF, neutral},
-      {0x660, 0x66C, digit},       {0x6F0, 0x6F9, digit},          {0x590, 0x8FF, right_to_left},
-      {0x3000, 0x3000, space},     {0x2000, 0x2BFF, neutral},      {0x2E80, 0x9FFF, ideograph},
-      {0xF900, 0xFAFF, ideograph}, {0xFB1D, 0xFDFF, right_to_left}, {0xFE70, 0xFEFC, right_to_left},
-      {0xFE30, 0xFFEF, ideograph}, {0x20000, 0x3FFFF, ideograph}};
+  static constexpr Block blocks[] = {{'0', '9', digit},
+                                     {'A', 'Z', left_to_right},
+                                     {'a', 'z', left_to_right},
+                                     {0x00, 0x20, space},
+                                     {0xA0, 0xA0, space},
+                                     {0x21, 0xBF, neutral},
+                                     {0x660, 0x66C, digit},
+                                     {0x6F0, 0x6F9, digit},
+                                     {0x590, 0x8FF, right_to_left},
+                                     {0x3000, 0x3000, space},
+                                     {0x2000, 0x2BFF, neutral},
+                                     {0x2E80, 0x9FFF, ideograph},
+                                     {0xF900, 0xFAFF, ideograph},
+                                     {0xFB1D, 0xFDFF, right_to_left},
+                                     {0xFE70, 0xFEFC, right_to_left},
+                                     {0xFE30, 0xFFEF, ideograph},
+                                     {0x20000, 0x3FFFF, ideograph}};
   const auto* block = std::ranges::find_if(blocks, [&](const Block& b) { return code >= b.first && code <= b.last; });
   return block != std::end(blocks) ? block->kind : left_to_right;
 }

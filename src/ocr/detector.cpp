@@ -78,7 +78,8 @@ Tensor Detector::probabilities(const Tensor& tile, const RunOptions& run) const 
 }
 
 std::vector<Rect> Detector::find(const Image& image, const Bounds& window, float scale, const RunOptions& run) const {
-  const int width = std::max(1, rounded(window.width() * scale)), height = std::max(1, rounded(window.height() * scale));
+  const int width = std::max(1, rounded(window.width() * scale)),
+            height = std::max(1, rounded(window.height() * scale));
   const Tiling across(width, std::max(1600, tile_pixels / std::max(height, side_unit)), fixed_columns_);
   const Tiling down(height, std::max(8 * side_unit, tile_pixels / across.size), fixed_rows_);
   const Point origin = window.centre() - Point{float(across.total()), float(down.total())} * (0.5F / scale);

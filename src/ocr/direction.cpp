@@ -71,7 +71,8 @@ Reading read_line(const Recognizer& recognizer, const Image& image, Reading skim
     reading = recognizer.checked(image, std::move(reading), run);
     // A few characters often look like others when they are turned.
     const float lead = reading.glyphs.size() < 4 ? 3 * clearly_better : clearly_better;
-    if (reading.score() > std::max({own_score + lead, best.score(), reads_fairly + lead / 2})) best = std::move(reading);
+    if (reading.score() > std::max({own_score + lead, best.score(), reads_fairly + lead / 2}))
+      best = std::move(reading);
   }
   return best;
 }

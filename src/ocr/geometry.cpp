@@ -52,7 +52,8 @@ Box Rect::corners() const {
 Bounds Rect::bounds(Point direction) const { return bounds_along(corners(), direction); }
 
 Rect Rect::facing(Point direction) const {
-  const Rect parallel = std::abs(dot(along, direction)) >= std::abs(dot(clockwise(along), direction)) ? *this : turned();
+  const Rect parallel =
+      std::abs(dot(along, direction)) >= std::abs(dot(clockwise(along), direction)) ? *this : turned();
   return dot(parallel.along, direction) >= 0 ? parallel : parallel.reversed();
 }
 

@@ -54,7 +54,9 @@ struct Rect {
   /// In the frame whose x axis runs along `direction`.
   Bounds bounds(Point direction = {1, 0}) const;
   /// The stretch between two distances from its start.
-  Rect part(float from, float to) const { return {centre + along * ((from + to - length) / 2), along, to - from, height}; }
+  Rect part(float from, float to) const {
+    return {centre + along * ((from + to - length) / 2), along, to - from, height};
+  }
   /// The same area, read in the direction a quarter turn clockwise from this one's.
   Rect turned() const { return {centre, clockwise(along), height, length}; }
   Rect reversed() const { return turned().turned(); }
@@ -62,7 +64,8 @@ struct Rect {
   Rect facing(Point direction) const;
 };
 
-/// The smallest rectangle around some points, or the upright one if that is nearly as small. Its length is its long side.
+/// The smallest rectangle around some points, or the upright one if that is nearly as small. Its length is its long
+/// side.
 Rect enclose(std::vector<Point> points);
 
 /// The share of `a` that lies in `b`, if the two are about parallel or at right angles.

@@ -6,6 +6,7 @@ namespace sampan::ocr {
 namespace {
 
 constexpr float smallest_mark = 5;  // the outline of a small letter in type of 8 pixels
+constexpr float speck_weight = 3;   // in letters
 constexpr int faintest_edge = 24;
 
 struct Outline {
@@ -59,7 +60,8 @@ void find_edges(const Pixels& pixels, int y, uint8_t threshold, std::vector<uint
 /// Sums over squares of the page.
 class Tally {
  public:
-  explicit Tally(const Pixels& pixels) : columns_(pixels.width / side + 3), sums_(columns_ * (pixels.height / side + 3)) {}
+  explicit Tally(const Pixels& pixels)
+      : columns_(pixels.width / side + 3), sums_(columns_ * (pixels.height / side + 3)) {}
 
   void add(Point at, float amount) { sums_[index(at)] += amount; }
   float around(Point at) const {
@@ -90,7 +92,8 @@ std::vector<Mark> find_marks(const Pixels& pixels) {
     const float weight = static_cast<float>(outline.contrast) * outline.contrast;
     const float spacing = width * height / outline.runs;  // of its strokes, which tells of small lines that touch
     const float size = std::min(height < 2 * width ? height : width, 4 * spacing);
-    if (std::max(width, height) < smallest_mark + 1) return balance.add(outline.bounds.centre(), -weight);
+    if (std::max(width, height) < smallest_mark + 1)
+      return balance.add(outline.bounds.centre(), -speck_weight * weight);
     const bool is_dot = size < 2 * smallest_mark && std::abs(width - height) <= 1;
     const bool is_rule = spacing > 4 * size || height > 30 * width;
     if (size < smallest_mark || is_dot || is_rule) return;

@@ -26,12 +26,12 @@ Picture picture_port(const Normalization& input, Colours colours) {
 }  // namespace
 
 Network::Network(Role role, const std::filesystem::path& path, const Normalization& input, const std::string& device)
-    : name((role == Role::det ? "det \"" : "rec \"") + path.string() + '"'),
-      graph(Graph::load(path)) {
+    : name((role == Role::det ? "det \"" : "rec \"") + path.string() + '"'), graph(Graph::load(path)) {
   const std::optional<Role> found = role_of(graph);
   if (!found) {
-    throw ModelError(name + (role == Role::det ? " is no text detector: one maps [N, 3, H, W] to [N, 1, H, W]"
-                                               : " is no line recogniser: one maps [N, 3, H, W] to [N, steps, classes]"));
+    throw ModelError(name + (role == Role::det
+                                 ? " is no text detector: one maps [N, 3, H, W] to [N, 1, H, W]"
+                                 : " is no line recogniser: one maps [N, 3, H, W] to [N, steps, classes]"));
   }
   if (found != role) {
     throw ModelError(name + (found == Role::det ? " is a text detector" : " is a line recogniser") +

@@ -122,7 +122,8 @@ bool continues_row(const Items& row, const Item& item) {
   const Item& nearest = *std::ranges::min_element(row, {}, distance);
   const Bounds common = nearest.bounds & item.bounds;
   const Bounds &a = nearest.bounds, &b = item.bounds;
-  return common.height() > 0.4F * std::min(a.height(), b.height()) && common.width() < std::min(a.width(), b.width()) / 2;
+  return common.height() > 0.4F * std::min(a.height(), b.height()) &&
+         common.width() < std::min(a.width(), b.width()) / 2;
 }
 
 void add_rows(std::span<const Item> items, std::vector<Row>& rows) {

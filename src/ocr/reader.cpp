@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "ocr/direction.h"
+#include "ocr/gutters.h"
 #include "ocr/order.h"
 #include "ocr/search.h"
 #include "ocr/words.h"
@@ -21,7 +22,8 @@ Pixels checked(Pixels picture) {
   }
   if (picture.data == nullptr) throw InputError("the page's pixels are null");
   if (picture.row_step == 0) picture.row_step = picture.width * picture.channels;
-  if (picture.row_step < picture.width * picture.channels) throw InputError("the page's row_step is shorter than a row");
+  if (picture.row_step < picture.width * picture.channels)
+    throw InputError("the page's row_step is shorter than a row");
   return picture;
 }
 
@@ -70,10 +72,13 @@ struct Reader::Stages {
   Page read(const Image& image, const Survey& survey, const Rect& area, const Bounds& picture, const Work& work) const {
     std::vector<Reading> readings = read_lines(recognizer, image, survey.lines, survey.course, work);
     std::erase_if(readings, [&](const Reading& line) { return line.score() == 0 || line.score() < min_score; });
-    std::vector<Line> lines(readings.size());
-    work.share(lines.size(), [&](size_t i, const RunOptions&) { lines[i] = to_line(readings[i], Ink(image, readings[i].rect)); });
-
     const Point direction = prevailing_direction(readings, survey.course.direction);
+    readings = cut_at_gutters(std::move(readings), image, direction);
+    std::erase_if(readings, [](const Reading& line) { return line.score() == 0; });
+    std::vector<Line> lines(readings.size());
+    work.share(lines.size(),
+               [&](size_t i, const RunOptions&) { lines[i] = to_line(readings[i], Ink(image, readings[i].rect)); });
+
     const Point shown = area.along * direction.x + clockwise(area.along) * direction.y;
     Page page = {.width = rounded(picture.width()), .height = rounded(picture.height())};
     if (!lines.empty()) page.angle = std::atan2(shown.y, shown.x) * 180 / std::numbers::pi_v<float>;

@@ -11,9 +11,9 @@ namespace sampan::ocr {
 /// A character that was read, or a space.
 struct Glyph {
   const Symbol* symbol;
-  float position;   ///< of its middle, in the page's pixels from the start of its line
-  float score;      ///< its probability
-  float certainty;  ///< that, or less if something beside it may have been missed
+  float position;  ///< of its middle, in the page's pixels from the start of its line
+  float score;     ///< its probability
+  bool is_sure;    ///< of itself, and that nothing was missed before it
 
   bool is_space() const { return symbol->kind == Kind::space; }
 };

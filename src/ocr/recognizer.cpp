@@ -10,38 +10,52 @@ constexpr float longest_piece = 50;  // attention costs the square of it, and th
 constexpr float piece_overlap = 6;
 constexpr float anchor_context = 0.8F;
 constexpr float anchor_drift = 0.35F;
-constexpr float skimmed_pitch = 0.16F;  // from stroke to stroke
+constexpr float skimmed_pitch = 0.21F;  // from stroke to stroke
 
 constexpr float tightest_squeeze = 0.55F;
 constexpr float sure_probability = 0.9F;
+constexpr float sure_beside_glyph = 0.6F;  // a blank there mostly loses its share to that same glyph
 constexpr int column_unit = 8;
+
+bool is_sure_blank(std::span<const float> steps, bool follows_glyph, bool precedes_glyph) {
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const bool is_beside = (i == 0 && follows_glyph) || (i + 1 == steps.size() && precedes_glyph);
+    if (steps[i] < (is_beside ? sure_beside_glyph : sure_probability)) return false;
+  }
+  return true;
+}
 
 /// Greedy CTC decoding. `piece` is what the steps cover.
 std::vector<Glyph> decode(std::span<const int64_t> classes, std::span<const float> probabilities,
                           std::span<const Symbol> symbols, Ink::Stretch piece) {
   const float step_length = (piece.to - piece.from) / static_cast<float>(classes.size());
   std::vector<Glyph> glyphs;
-  float before = 1;  // the least probability of the blanks since the latest glyph
+  bool is_clear = true;  // nothing may have been missed since the latest glyph
   for (size_t first = 0, end = 0; first < classes.size(); first = end) {
     while (end < classes.size() && classes[end] == classes[first]) ++end;
-    const auto [least, most] = std::ranges::minmax(probabilities.subspan(first, end - first));
+    const std::span<const float> steps = probabilities.subspan(first, end - first);
     const Symbol& symbol = symbols[classes[first]];
+    const bool follows_digit = first > 0 && symbols[classes[first - 1]].kind == Kind::digit;
     if (symbol.kind == Kind::blank) {
-      before = least;
-      if (end == classes.size() && !glyphs.empty()) glyphs.back().certainty = std::min(glyphs.back().certainty, least);
+      // The blank between two like characters is all that keeps them apart.
+      const bool parts_twins = first > 0 && end < classes.size() && classes[first - 1] == classes[end];
+      const bool is_lenient = !follows_digit && !(parts_twins && steps.size() == 1);
+      is_clear = is_sure_blank(steps, is_lenient && first > 0, is_lenient && end < classes.size());
+      if (end == classes.size() && !glyphs.empty()) glyphs.back().is_sure &= is_clear;
     } else {
-      glyphs.push_back({&symbol, piece.from + (first + end) * step_length / 2, most, std::min(most, before)});
-      before = 1;
+      // No context restores a figure, so one with no room for a blank may hide a twin or a point.
+      const bool is_crowded = symbol.kind == Kind::digit && follows_digit;
+      const float score = std::ranges::max(steps), position = piece.from + (first + end) * step_length / 2;
+      glyphs.push_back({&symbol, position, score, is_clear && !is_crowded && score >= sure_probability});
+      is_clear = true;
     }
   }
   return glyphs;
 }
 
-bool is_sure(const Glyph& glyph) { return glyph.certainty >= sure_probability; }
-
 /// Whether another reading of the same line can be matched to this one at a glyph.
 bool is_anchor(std::span<const Glyph> glyphs, size_t index) {
-  if (!is_sure(glyphs[index]) || glyphs[index].is_space()) return false;
+  if (!glyphs[index].is_sure || glyphs[index].is_space()) return false;
   for (size_t i = index - std::min<size_t>(index, 2); i < std::min(index + 3, glyphs.size()); ++i)
     if (i != index && glyphs[i].symbol == glyphs[index].symbol) return false;
   return true;
@@ -82,7 +96,7 @@ std::vector<Doubt> find_doubts(const Reading& reading) {
   const float context = anchor_context * reading.rect.height, length = reading.rect.length;
   std::vector<Doubt> doubts;
   for (size_t i = 0; i < glyphs.size(); ++i) {
-    if (is_sure(glyphs[i])) continue;
+    if (glyphs[i].is_sure) continue;
     size_t begin = i - std::min<size_t>(i, 1), end = std::min(i + 2, glyphs.size());
     while (begin > 0 && !is_anchor(glyphs, begin - 1)) --begin;
     while (end < glyphs.size() && !is_anchor(glyphs, end)) ++end;
@@ -127,14 +141,21 @@ LoadOptions with_argmax(LoadOptions options) {
   return options;
 }
 
+/// A graph lacks the metadata, so the file is read again if the alphabet must come from there.
+Model load_in_full(const Network& network, const std::filesystem::path& path, const RecognizerOptions& options) {
+  const bool has_alphabet = !options.alphabet.empty() || !options.keys.empty();
+  const LoadOptions load = with_argmax(network.options);
+  return has_alphabet ? network.graph.compile(load) : Model::load(path, load);
+}
+
 }  // namespace
 
 Recognizer::Recognizer(const std::filesystem::path& path, const ReaderOptions& options)
     : Recognizer(Network(Role::rec, path, options.rec.input, options.device), path, options) {}
 
-Recognizer::Recognizer(Network network, const std::filesystem::path& path, const ReaderOptions& options)
+Recognizer::Recognizer(const Network& network, const std::filesystem::path& path, const ReaderOptions& options)
     : name_(network.name),
-      full_(Model::load(path, with_argmax(network.options))),
+      full_(load_in_full(network, path, options.rec)),
       symbols_(find_alphabet(options.rec, full_, network.output[2], name_)),
       colours_(network.colours),
       rows_(network.rows > 0 ? network.rows : options.rec.height),

@@ -1,8 +1,8 @@
 // Reading one line with a CTC network.
 //
-// The cost goes with the columns that the network sees. So a line is first skimmed: squeezed as far as its strokes allow,
-// and in 8 bits. Each stretch where that leaves a doubt is read again in full, with a sure character on either side,
-// which both readings must agree on. If they do not, the whole line is.
+// The cost goes with the columns that the network sees. So a line is first skimmed: squeezed as far as its strokes
+// allow, and in 8 bits. Each stretch where that leaves a doubt is read again in full, with a sure character on either
+// side, which both readings must agree on. If they do not, the whole line is.
 #pragma once
 
 #include <optional>
@@ -29,7 +29,7 @@ class Recognizer {
     float squeeze;  ///< the share of its natural width at which the line is seen
   };
 
-  Recognizer(Network network, const std::filesystem::path& path, const ReaderOptions& options);
+  Recognizer(const Network& network, const std::filesystem::path& path, const ReaderOptions& options);
 
   /// A stretch of any length, in overlapping pieces if it is long.
   std::vector<Glyph> read(const Image& image, const Rect& line, Ink::Stretch stretch, Pass pass,

@@ -16,8 +16,8 @@ struct Run {
   int end;
 };
 
-/// Finds the 8-connected regions of pixels that are not zero, in one pass down the rows, and holds only those that reach
-/// the latest row. A `Region` has `add(run, values)` and `merge(other)`.
+/// Finds the 8-connected regions of pixels that are not zero, in one pass down the rows, and holds only those that
+/// reach the latest row. A `Region` has `add(run, values)` and `merge(other)`.
 template <class Region>
 class RegionScan {
  public:
@@ -31,7 +31,8 @@ class RegionScan {
       while (end < std::ssize(row) && row[end] != 0) ++end;
       while (first_near < above_.size() && above_[first_near].end < begin) ++first_near;
       int label = none;
-      for (size_t i = first_near; i < above_.size() && above_[i].begin <= end; ++i) label = join(label, above_[i].label);
+      for (size_t i = first_near; i < above_.size() && above_[i].begin <= end; ++i)
+        label = join(label, above_[i].label);
       if (label == none) {
         label = static_cast<int>(open_.size());
         open_.push_back({.parent = label});

@@ -143,7 +143,8 @@ class Search {
       }
       look(closer, scale);
     }
-    for (const std::vector<Rect>* lines : {&doubtful_, &unconfirmed_}) sure_.insert(sure_.end(), lines->begin(), lines->end());
+    for (const std::vector<Rect>* lines : {&doubtful_, &unconfirmed_})
+      sure_.insert(sure_.end(), lines->begin(), lines->end());
     return sure_;
   }
 
@@ -160,7 +161,9 @@ class Search {
     const auto is_small = [&](const Bounds& window) { return window.area() * scale * scale < small_window; };
     const size_t small_count = std::ranges::stable_partition(windows, is_small).begin() - windows.begin();
     std::vector<std::vector<Rect>> found(windows.size());
-    const auto find = [&](size_t i, const RunOptions& run) { found[i] = detector_.find(image_, windows[i], scale, run); };
+    const auto find = [&](size_t i, const RunOptions& run) {
+      found[i] = detector_.find(image_, windows[i], scale, run);
+    };
     work_.share(small_count, find);
     for (size_t i = small_count; i < windows.size(); ++i) find(i, work_.whole());
 
@@ -168,7 +171,8 @@ class Search {
     for (size_t i = 0; i < windows.size(); ++i) {
       // The detector sees a little more than a window, and so perhaps a sliver of its neighbour's line.
       const Rect window = Rect::of(windows[i]);
-      std::ranges::copy_if(found[i], std::back_inserter(lines), [&](const Rect& r) { return window.contains(r.centre); });
+      std::ranges::copy_if(found[i], std::back_inserter(lines),
+                           [&](const Rect& r) { return window.contains(r.centre); });
     }
     return lines;
   }

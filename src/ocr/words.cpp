@@ -17,7 +17,7 @@ std::vector<Glyph> spaced(const Reading& reading, const Ink& ink) {
       const auto [from, to] = ink.widest_gap(before.position, glyph.position);
       const bool is_wide_script = before.symbol->kind == Kind::ideograph || glyph.symbol->kind == Kind::ideograph;
       if (has_space || to - from > (is_wide_script ? 1.2F : 0.7F) * reading.rect.height)
-        glyphs.push_back({&word_gap, (from + to) / 2, 1, 1});
+        glyphs.push_back({&word_gap, (from + to) / 2, 1, true});
     }
     has_space = glyph.is_space();
     if (!has_space) glyphs.push_back(glyph);
@@ -41,7 +41,9 @@ void reverse_stretches(std::vector<Glyph>& glyphs, Belongs belongs, Ends ends) {
 /// Undoes what the bidirectional algorithm does to a line with one level of embedding. True if it runs to the left.
 bool to_logical_order(std::vector<Glyph>& glyphs) {
   const auto leftward = [](const Glyph& glyph) { return is_of(glyph, Kind::right_to_left); };
-  const auto rightward = [](const Glyph& glyph) { return is_of(glyph, Kind::left_to_right) || is_of(glyph, Kind::ideograph); };
+  const auto rightward = [](const Glyph& glyph) {
+    return is_of(glyph, Kind::left_to_right) || is_of(glyph, Kind::ideograph);
+  };
   const auto digit = [](const Glyph& glyph) { return is_of(glyph, Kind::digit); };
   const auto ends_number = [&](const Glyph& glyph) { return !digit(glyph) && !is_of(glyph, Kind::neutral); };
   if (std::ranges::none_of(glyphs, leftward)) return false;

@@ -21,7 +21,8 @@ class Work {
     const auto caller = std::this_thread::get_id();
     const auto run = [&](size_t index) {
       RunOptions options = {.deadline = whole_.deadline, .threads = 1};
-      if (whole_.should_stop && std::this_thread::get_id() == caller) options.should_stop = std::ref(whole_.should_stop);
+      if (whole_.should_stop && std::this_thread::get_id() == caller)
+        options.should_stop = std::ref(whole_.should_stop);
       job(index, options);
     };
     run_jobs(count, run, whole_.threads);

@@ -1,16 +1,12 @@
-"""Published OCR packages, unmodified, read on Sampan what they read on their own engine. So does examples/ocr.py."""
+"""Published OCR packages, unmodified, read on Sampan what they read on their own engine."""
 
-import subprocess
 from functools import cache
-from pathlib import Path
 
 import pytest
-from local_hub import LocalHub
 from PIL import Image
 
 from testbed import clients, pictures
 
-EXAMPLE = Path(__file__).parents[2] / "examples/ocr.py"
 LINES = pictures.SENTENCES[:4]
 TABLE_READERS = (clients.SLANET_PLUS_TABLE, clients.PADDLEOCR_3_TABLE)
 QUICK = (clients.RAPIDOCR_PADDLE, clients.RAPIDOCR, clients.RAPIDOCR_DEFAULT, clients.SLANET_PLUS_TABLE)
@@ -65,32 +61,3 @@ def test_beside_its_own_engine_it_reads_the_same(read, client):
     beside = read(client, with_oracles=True)
     assert (beside.engines, beside.has_paddle) == (["sampan"], client.engine == "paddle")
     assert beside.answers == read(client).answers
-
-
-def run_example(*arguments, **variables):
-    python = clients.rapidocr_python()  # it has OpenCV
-    variables = clients.variables(python, with_oracles=True) | variables
-    return subprocess.run([python, EXAMPLE, *arguments], env=variables, capture_output=True, text=True)
-
-
-def test_the_example_reads_a_slanted_page_with_models_from_folders(folder, tmp_path):
-    models = clients.write_models(tmp_path / "models")
-    with Image.open(folder / "page.png") as page:
-        page.rotate(4, Image.Resampling.BICUBIC, fillcolor="white").save(tmp_path / "slanted.png")
-    (models / "rec/inference.yml").unlink()
-    arguments = (tmp_path / "slanted.png", "--det", models / "det", "--rec", models / "rec")
-    assert run_example(*arguments).stderr.endswith("give --keys\n")
-    lines = run_example(*arguments, "--keys", models / "keys.txt").stdout.splitlines()
-    assert (len(lines), squeezed(lines)) == (len(LINES), squeezed(LINES))
-
-
-def test_the_example_takes_its_default_models_from_the_hub(folder, tmp_path):
-    models = clients.write_models(tmp_path / "models")
-    with LocalHub() as hub:
-        variables = {"HF_ENDPOINT": hub.url, "HF_HOME": str(tmp_path / "home"), "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
-        [message] = run_example(folder / "page.png", **variables).stderr.splitlines()
-        assert "no such repository" in message
-        for stage in ("det", "rec"):
-            files = {file.name: file.read_bytes() for file in (models / stage).iterdir()}
-            hub.repositories[f"PaddlePaddle/PP-OCRv4_mobile_{stage}"] = {"main": files}
-        assert squeezed(run_example(folder / "page.png", **variables).stdout.splitlines()) == squeezed(LINES)

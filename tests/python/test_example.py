@@ -1,29 +1,16 @@
-"""The embedded line reader and its demo."""
+"""The embedded models and the demo."""
 
-import re
-import subprocess
-import sys
-from pathlib import Path
 from random import Random
 
 import pytest
+from command import succeed
 from PIL import Image, ImageOps
 
 import sampan
-from examples.line_reader import MODEL_FOLDER, SAMPLE_TEXT
+from examples import line_finder
+from examples.line_reader import MODEL_FOLDER
 from examples.line_reader.codec import decode, prepare, stack
 from examples.line_reader.synthetic import FONTS, random_text, render, render_worn
-
-DEMO = Path(__file__).parents[2] / "examples" / "read_line.py"
-
-
-def run_demo(*arguments):
-    return subprocess.run([sys.executable, DEMO, *arguments], capture_output=True, text=True)
-
-
-def printed_fields(demo):
-    assert demo.returncode == 0, demo.stderr
-    return dict(re.findall(r"^([\w ]+): +(.*)$", demo.stdout, re.MULTILINE))
 
 
 @pytest.fixture(scope="module")
@@ -32,33 +19,15 @@ def read():
     return lambda pictures: [decode(line) for line in model.run([stack([prepare(p) for p in pictures])])[0]]
 
 
-def test_model_is_under_500_kb():
-    assert 0 < sum(file.stat().st_size for file in MODEL_FOLDER.iterdir()) < 500_000
+def test_both_models_are_under_1_mb():
+    files = [*MODEL_FOLDER.iterdir(), *line_finder.MODEL_FOLDER.iterdir()]
+    assert 0 < sum(file.stat().st_size for file in files) < 1_000_000
 
 
-def test_demo_prints_the_text_the_ops_and_the_time():
-    fields = printed_fields(run_demo())
-    before, after, kernels = (int(fields[name].split()[0]) for name in ("Before fusion", "After fusion", "Kernels run"))
-    assert fields["Text"] == SAMPLE_TEXT
-    assert 0 < after < before
-    assert 0 < kernels < before
-    assert re.match(r"[\d.]+ ms", fields["Time"])
-
-
-def test_demo_reads_the_picture_it_is_given(tmp_path):
-    render("Order 7391 ships today", "DejaVuSans.ttf", 24).save(tmp_path / "order.jpg")
-    assert printed_fields(run_demo(tmp_path / "order.jpg"))["Text"] == "Order 7391 ships today"
-
-
-@pytest.mark.parametrize("content", [None, b"not a picture"], ids=["missing", "not a picture"])
-def test_demo_explains_a_bad_picture_in_one_line(tmp_path, content):
-    path = tmp_path / "bad.png"
-    if content is not None:
-        path.write_bytes(content)
-    demo = run_demo(path)
-    assert (demo.returncode, demo.stdout) == (1, "")
-    [message] = demo.stderr.splitlines()
-    assert str(path) in message
+@pytest.mark.parametrize("options", [[], ["--accurate"]], ids=["default", "accurate"])
+def test_the_demo_reads_its_page(options):
+    models = "--det", line_finder.MODEL_FOLDER, "--rec", MODEL_FOLDER
+    assert succeed("ocr", line_finder.SAMPLE_PICTURE, *models, *options) == line_finder.SAMPLE_TEXT + "\n"
 
 
 @pytest.mark.parametrize("font", FONTS)

@@ -91,7 +91,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     parser = _Parser("sampan", description="Reads pages and runs models.", epilog=_EPILOG, formatter_class=raw)
     parser.add_argument("--version", action="version", version=f"sampan {sampan.__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
-    for name in COMMANDS:
+    for name in argv[:1] if argv and argv[0] in COMMANDS else COMMANDS:  # importing the others takes time
         module = importlib.import_module(f"{__name__}.{name}")
         about = module.__doc__ or ""
         command = commands.add_parser(

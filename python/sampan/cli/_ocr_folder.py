@@ -46,7 +46,10 @@ class Journal:
 
     def claim(self, names: Mapping[Path, Path]) -> dict[Path, Path]:
         """Adds a number to a name under which an earlier job wrote another file's text."""
-        claimed, owners = {}, {key: source for key, (source, _) in self._entries.items() if (self._folder / key).exists()}
+        claimed, owners = (
+            {},
+            {key: source for key, (source, _) in self._entries.items() if (self._folder / key).exists()},
+        )
         for file, name in names.items():
             source = str(_absolute(file))
             choices = itertools.chain([name], (Path(f"{name}-{number}") for number in itertools.count(2)))

@@ -33,7 +33,11 @@ class Job:
         suffix = self._output.suffix if self._output and not self._is_folder else ""
         implied = "json" if arguments.json else next((n for n, f in FORMATS.items() if f.suffix == suffix), "text")
         self._format = FORMATS[arguments.format or implied]
-        if self._output and self._output.is_file() and any(f.exists() and f.samefile(self._output) for f in self._files):
+        if (
+            self._output
+            and self._output.is_file()
+            and any(f.exists() and f.samefile(self._output) for f in self._files)
+        ):
             raise InputError(f'the output "{self._output}" is one of the inputs')
 
         self._reader = Reader(**{name: getattr(arguments, name) for name in _READER_OPTIONS})

@@ -5,6 +5,7 @@ a folder goes on where it was stopped. A bad file is reported, the others are st
 """
 
 import argparse
+import gc
 
 from sampan.cli._options import positive_int
 from sampan.cli._report import Status
@@ -25,15 +26,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--det", metavar="MODEL", help="another detector: a folder, program file, .onnx file or hf:// name")
     add("--rec", metavar="MODEL", help="another recogniser")
     add("--keys", metavar="FILE", help="its alphabet, one character on each line, if it comes without one")
-    add("--accurate", action="store_true", help="take no shortcut; this is about half as fast")
+    add("--accurate", action="store_true", help="take no shortcut; this is about a third as fast")
     add("--min-score", type=float, default=0.5, metavar="P", help="leave out lines that score less; default: 0.5")
     add("--device", default="cpu", help="one that `sampan devices` lists; default: cpu")
     add("--threads", type=positive_int, metavar="N", help="default: the cores that this process may use")
 
 
 def main(arguments: argparse.Namespace) -> Status:
+    gc.disable()  # starting makes many objects and no garbage
     try:
         from sampan.cli._ocr_job import Job
+
+        job = Job(arguments)
     except ImportError as error:
-        raise InputError(f'reading pages needs more packages: pip install "sampan[ocr]" ({error})') from None
-    return Job(arguments).run()
+        raise InputError(str(error)) from None
+    finally:
+        gc.freeze()
+        gc.enable()
+    return job.run()

@@ -103,17 +103,22 @@ def sheets_of(source: Source, selection: Selection) -> Generator[Sheet, None, No
 def _decode(source: Source, selection: Selection) -> Generator[Sheet, None, None]:
     path, label = path_of(source), label_of(source)
     if isinstance(source, np.ndarray):
-        source = _as_image(source)
-    elif path is not None and Path(path).is_dir():
+        if 1 in selection:
+            yield Sheet(_checked(source), 1)
+        return
+    if path is not None and Path(path).is_dir():
         next(Path(path).iterdir(), None)  # which fails if it may not be listed
         raise InputError(f"{label} is a folder with no pictures or PDFs in it")
     elif path is not None and not Path(path).is_file():  # a pipe can be read only once
         source = Path(path).read_bytes()
 
     if _is_pdf(source):
-        from sampan.ocr._pdf import draw_pages
-
-        yield from draw_pages(bytes(source) if isinstance(source, bytes | bytearray | memoryview) else Path(str(path)), label, selection)
+        try:
+            from sampan.ocr._pdf import draw_pages
+        except ImportError:
+            raise InputError(f'{label} is a PDF, which needs pypdfium2: pip install "sampan[ocr]"') from None
+        contents = bytes(source) if isinstance(source, bytes | bytearray | memoryview) else Path(str(path))
+        yield from draw_pages(contents, label, selection)
         return
     number = 0
     for page in pictures.read_pages(source, None, name=path):
@@ -126,10 +131,12 @@ def _decode(source: Source, selection: Selection) -> Generator[Sheet, None, None
             return
 
 
-def _as_image(array: NDArray[Any]) -> Image.Image:
+def _checked(array: NDArray[Any]) -> NDArray[np.uint8]:
     if array.dtype != np.uint8 or array.size == 0 or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
         raise InputError(f"an array must be uint8 [height, width, 1, 3 or 4], not {array.dtype} {list(array.shape)}")
-    return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
+    if array.shape[2:] == (4,):
+        return np.asarray(pictures.read_picture(Image.fromarray(array)))
+    return np.ascontiguousarray(array[..., 0] if array.shape[2:] == (1,) else array)
 
 
 def _is_pdf(source: pictures.Source) -> bool:

@@ -18,6 +18,7 @@ SIZES = ("tiny", "small", "medium")
 Keys = PathLike | Sequence[str]
 
 _SETTINGS = "inference.yml"
+_DET, _REC = "DBPostProcess", "CTCLabelDecode"
 
 
 def find_model(given: PathLike | None, stage: str, size: str) -> Path:
@@ -29,9 +30,8 @@ def find_model(given: PathLike | None, stage: str, size: str) -> Path:
     if given is not None:
         return hub.fetch_model(os.fsdecode(given), beside=[_SETTINGS])
     repository = f"PaddlePaddle/PP-OCRv6_{size}_{stage}_onnx"
-    cached = [hub.cached_file(repository, name) for name in ("inference.onnx", _SETTINGS)]
-    if cached[0] and cached[1]:
-        return cached[0]
+    if cached := hub.cached_model(repository, "inference.onnx", beside=[_SETTINGS]):
+        return cached
     try:
         return hub.fetch_model(f"hf://{repository}", beside=[_SETTINGS])
     except ModelError as error:
@@ -40,14 +40,14 @@ def find_model(given: PathLike | None, stage: str, size: str) -> Path:
 
 
 def configure_detector(options: _core.DetectorOptions, model: Path) -> None:
-    with _settings(model, options.input) as settings:
+    with _settings(model, _DET, options.input) as settings:
         for name in ("thresh", "box_thresh", "unclip_ratio"):
             if name in settings.after:
                 setattr(options, name, float(settings.after[name].value))
 
 
 def configure_recognizer(options: _core.RecognizerOptions, model: Path, keys: Keys | None) -> None:
-    with _settings(model, options.input) as settings:
+    with _settings(model, _REC, options.input) as settings:
         if shape := settings.before.get("RecResizeImg", {}).get("image_shape"):
             options.height = _items(shape, int)[1]
         if keys is None and "character_dict" in settings.after:
@@ -77,15 +77,17 @@ class _Settings:
 
 
 @contextmanager
-def _settings(model: Path, normalization: _core.Normalization) -> Iterator[_Settings]:
+def _settings(model: Path, method: str, normalization: _core.Normalization) -> Iterator[_Settings]:
     """Sets what both stages have, and blames the file for any value that the block cannot use."""
     path = settings_file(model)
     try:
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
         settings = _Settings(yaml.compose(path.read_bytes(), loader) if path.exists() else None)
-        method = settings.after["name"].value if "name" in settings.after else "CTCLabelDecode"
-        if method.removeprefix("Distillation") not in ("DBPostProcess", "CTCLabelDecode"):
-            raise ValueError(f"its PostProcess is {method}, but only DBPostProcess and CTCLabelDecode are known")
+        stated = settings.after["name"].value.removeprefix("Distillation") if "name" in settings.after else method
+        if stated not in (_DET, _REC):
+            raise ValueError(f"its PostProcess is {stated}, but only {_DET} and {_REC} are known")
+        if stated != method:  # the other model's, in the same folder
+            settings = _Settings(None)
         if mode := settings.before.get("DecodeImage", {}).get("img_mode"):
             normalization.bgr = {"BGR": True, "RGB": False, "GRAY": False}[mode.value]
         if step := settings.before.get("NormalizeImage"):

@@ -73,7 +73,8 @@ SampanOcrOptions sampan_ocr_default_options() {
 
 SampanStatus sampan_ocr_reader_create(const char* det, const char* rec, const SampanOcrOptions* options,
                                       SampanOcrReader** reader) {
-  return create(reader, [&] { return ocr::Reader(non_null(det, "det"), non_null(rec, "rec"), reader_options(options)); });
+  return create(reader,
+                [&] { return ocr::Reader(non_null(det, "det"), non_null(rec, "rec"), reader_options(options)); });
 }
 
 void sampan_ocr_reader_destroy(SampanOcrReader* reader) { delete reader; }

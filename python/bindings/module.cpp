@@ -64,4 +64,5 @@ NB_MODULE(_core, module) {
   sampan::python::bind_stand_ins(module);
   sampan::python::bind_graph(module);
   sampan::python::bind_calibration(module);
+  sampan::python::bind_ocr(module);
 }

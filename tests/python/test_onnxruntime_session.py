@@ -285,6 +285,28 @@ def test_a_refused_model_goes_to_the_real_engine_with_one_warning(refused):
         session.run(None, feed, stopping)
 
 
+def test_a_run_that_is_refused_goes_to_the_real_engine_too(data, monkeypatch):
+    def refuse(*arguments, **keywords):
+        raise sampan.UnsupportedError("it has an odd size")
+
+    session = ours.InferenceSession(data)
+    monkeypatch.setattr(sampan.Model, "run", refuse)
+    with pytest.warns(RuntimeWarning, match="itself, because it has an odd size"):
+        assert session.run(["m"], FEED)[0].tolist() == [4, 10]
+
+
+def test_a_seed_repeats_a_sessions_random_numbers(monkeypatch):
+    def draws():
+        session = ours.InferenceSession(serialised("(float[9] x) => (float[9] y) { y = RandomUniformLike(x) }"))
+        return [session.run(None, {"x": [0] * 9})[0].tolist() for _ in range(2)]
+
+    monkeypatch.setattr("sampan.onnxruntime._process.seed", None)
+    assert draws() != draws()
+    ours.set_seed(5)
+    first, second = draws()
+    assert [first, second] == draws() and first != second
+
+
 def test_without_the_real_engine_a_refusal_is_an_error(refused, without_the_real_engine):
     with pytest.raises(_errors.NotImplemented, match="string"):
         ours.InferenceSession(refused)
@@ -299,7 +321,13 @@ def test_weights_that_the_caller_replaces_are_never_ignored(api):
     assert [
         [arg.name for arg in listed] for listed in (session.get_inputs(), session.get_overridable_initializers())
     ] == [["x"], ["w"]]
-    assert [session.run(None, {"x": x} | more)[0].item() for more in ({}, {"w": other}, {})] == [11, 15, 11]
+    assert [session.run(None, {"x": x} | more)[0].item() for more in ({}, {"w": other}, {}, {"w": [7]})] == [
+        11,
+        15,
+        11,
+        17,
+    ]
+    assert getattr(session, "model", True) is not None
     options, value = api.SessionOptions(), api.OrtValue.ortvalue_from_numpy(other)
     options.add_initializer("w", value)
     assert api.InferenceSession(model, options).run(None, {"x": x})[0].item() == 15

@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import paddle
 import pytest
+from onnx_text import load as load_onnx
+from onnx_text import model_of
 from test_formats import EXPECTED, LAYOUTS, LEGACY, PARAMETERS, X, write
 
 import sampan
@@ -190,6 +192,14 @@ def test_a_large_output_is_handed_over_and_then_let_go(rng):
     watch = weakref.ref(output)
     del output
     assert watch() is None
+
+
+def test_a_large_random_output_reads_the_same_twice():
+    predictor = ours.Predictor(load_onnx(model_of("(float[N] x) => (float[N] y) { y = RandomUniformLike(x) }")))
+    zeros = np.zeros(2**19, np.float32)
+    first = predict(predictor, zeros)
+    np.testing.assert_array_equal(handles(predictor)[1].copy_to_cpu(), first)
+    assert (predict(predictor, zeros) != first).any()
 
 
 def test_shared_data_are_read_by_each_run():

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sampan import _core
 from sampan.model import Model, TensorInfo
 from sampan.onnxruntime._options import SessionOptions
-from sampan.onnxruntime._values import tensor_type
+from sampan.onnxruntime._values import dtype_of_type, tensor_type
 
 Size = int | str | None
 
@@ -18,11 +20,16 @@ class NodeArg:
     type: str
     shape: list[Size]
 
+    def _dtype(self) -> np.dtype[Any]:
+        return dtype_of_type(self.type)
+
     def _misfit(self, value: Any) -> str | None:
         """How an array differs from what is declared. As in ONNX Runtime, a scalar's shape is not checked here."""
-        shape = getattr(value, "shape", None)
-        if shape is None or not self.shape:
+        if not isinstance(value, np.ndarray):
             return None
+        if value.dtype != self._dtype():
+            return f"input {self.name!r} is {value.dtype}, but must be {self._dtype()}"
+        shape = value.shape if self.shape else ()
         pairs = zip(self.shape, shape, strict=False)
         if len(shape) == len(self.shape) and all(size == got for size, got in pairs if isinstance(size, int)):
             return None

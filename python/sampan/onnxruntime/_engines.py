@@ -1,9 +1,10 @@
 """The two things that may run a session's model: Sampan, and for a model that it refuses, ONNX Runtime itself."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
 from functools import partial
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sampan import _core
 from sampan._stand_in.switches import load_as_asked
 from sampan.errors import Error, InputError, UnsupportedError
 from sampan.model import load, load_memory
-from sampan.onnxruntime import _errors
+from sampan.onnxruntime import _errors, _process
 from sampan.onnxruntime._description import Description, ModelMetadata, NodeArg, describe
 from sampan.onnxruntime._options import GraphOptimizationLevel, RunOptions, SessionOptions
 from sampan.onnxruntime._profile import Profile
@@ -42,32 +43,38 @@ class OnSampan:
         self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
         self.profiling_start_ns = self._profile.start_ns if self._profile else 0
         self._keeps_memory = options.enable_cpu_mem_arena
-        self._dtypes = {info.name: info.dtype for info in self.model.inputs}
+        self._seeds = None if _process.seed is None else Random(_process.seed)
+        self._declared = {arg.name: arg for arg in self.description.inputs + self.description.initializers}
         self._positions = {info.name: position for position, info in enumerate(self.model.outputs)}
         # The model knows nothing of sizes that the options have fixed.
         self._has_overrides = any(name.startswith("add_free_dimension") for name, _ in options._calls)
 
     def run(self, names: Sequence[str] | None, feed: Feed, options: RunOptions | None) -> list[Any]:
-        if feed.keys() != self._dtypes.keys() or self._has_overrides:
-            self._check(feed)
+        for name in feed:
+            if name not in self._declared:
+                raise _unknown("input", name, self._declared)
         for name in names or ():
             if name not in self._positions:
-                known = ", ".join(map(repr, self._positions))
-                raise _errors.raised_as(_errors.InvalidArgument, f"there is no output {name!r}; the model has {known}")
-        inputs = [
-            np.asarray(feed[name], dtype) if isinstance(feed[name], list) else feed[name]
-            for name, dtype in self._dtypes.items()
-        ]
+                raise _unknown("output", name, self._positions)
+        inputs = {
+            name: np.asarray(x, self._declared[name]._dtype()) if isinstance(x, list) else x for name, x in feed.items()
+        }
+        if self._has_overrides and (fault := self._misfit(inputs)):
+            raise _errors.raised_as(_errors.InvalidArgument, fault)
+        should_stop = None if options is None else lambda: options.terminate
+        seed = None if self._seeds is None else self._seeds.getrandbits(64)
         try:
-            outputs = self.model.run(inputs, should_stop=options and (lambda: options.terminate))
+            outputs = self.model.run(inputs, should_stop=should_stop, seed=seed)
         except UnsupportedError:
             raise
         except Error as error:
-            if isinstance(error, InputError) and self._is_unlike_the_inputs(inputs):
+            if isinstance(error, InputError) and self._misfit(inputs):
                 raise _errors.raised_as(_errors.InvalidArgument, error) from error
             raise _errors.from_sampan(error) from error
         if profile := self._profile:
-            profile.add_run(self.model.profile(inputs), next(iter(self.providers)))
+            profile.add_run(
+                self.model.profile([inputs[arg.name] for arg in self.description.inputs]), next(iter(self.providers))
+            )
         if not self._keeps_memory or (options and options._shrinks_memory()):
             self.model.trim()
         return [outputs[self._positions[name]] for name in names] if names else outputs
@@ -76,23 +83,8 @@ class OnSampan:
         profile, self._profile = self._profile, None
         return profile.write() if profile else ""
 
-    def _check(self, feed: Feed) -> None:
-        declared = {arg.name: arg for arg in self.description.inputs + self.description.initializers}
-        for name, value in feed.items():
-            if name not in declared:
-                fault: str | None = f"there is no input {name!r}; the model has {', '.join(map(repr, declared))}"
-            elif name in self._dtypes:
-                fault = declared[name]._misfit(np.asarray(value) if isinstance(value, list) else value)
-            else:
-                raise UnsupportedError(f"the initializer {name!r} is fed, and Sampan has built it into the model")
-            if fault:
-                raise _errors.raised_as(_errors.InvalidArgument, fault)
-
-    def _is_unlike_the_inputs(self, inputs: list[Any]) -> bool:
-        return any(
-            arg._misfit(value) or getattr(value, "dtype", None) != self._dtypes[arg.name]
-            for arg, value in zip(self.description.inputs, inputs, strict=True)
-        )
+    def _misfit(self, inputs: Feed) -> str | None:
+        return next(filter(None, (self._declared[name]._misfit(x) for name, x in inputs.items())), None)
 
 
 class OnRealEngine:
@@ -103,7 +95,7 @@ class OnRealEngine:
         theirs = options._apply_to(real.SessionOptions(), real, self._kept)
         usable = [(name, settings) for name, settings in choice.items() if name in real.get_available_providers()]
         with _translated():
-            self._session = session = real.InferenceSession(source, theirs, usable or [CPU], **keywords)
+            self._session = session = real.InferenceSession(source, theirs, usable or [(CPU, {})], **keywords)
         inputs, outputs, initializers = (
             [NodeArg(arg.name, arg.type, arg.shape) for arg in listed]
             for listed in (session.get_inputs(), session.get_outputs(), session.get_overridable_initializers())
@@ -119,6 +111,11 @@ class OnRealEngine:
 
     def end_profiling(self) -> str:
         return str(self._session.end_profiling())
+
+
+def _unknown(role: str, name: str, known: Iterable[str]) -> Error:
+    listed = ", ".join(map(repr, known))
+    return _errors.raised_as(_errors.InvalidArgument, f"there is no {role} {name!r}; the model has {listed}")
 
 
 @contextmanager

@@ -5,6 +5,14 @@ from sampan._devices import devices
 
 VERSION = "1.32.0"  # the release whose API this follows
 
+seed: int | None = None
+
+
+def set_seed(value: int, /) -> None:
+    """The random ops of each session that is made from now on draw a sequence that depends on this alone."""
+    global seed
+    seed = value
+
 
 def get_version_string() -> str:
     return VERSION
@@ -26,6 +34,6 @@ def _hint(*arguments: object, **keywords: object) -> None:
     """Sampan logs nothing, sends nothing, loads its own libraries, and shares its threads and memory by itself."""
 
 
-disable_telemetry_events = enable_telemetry_events = preload_dlls = set_seed = _hint
+disable_telemetry_events = enable_telemetry_events = preload_dlls = _hint
 set_default_logger_callback = set_default_logger_severity = set_default_logger_verbosity = _hint
 create_and_register_allocator = create_and_register_allocator_v2 = set_global_thread_pool_sizes = _hint

@@ -33,6 +33,7 @@ def chosen(providers: Providers | None, options: Sequence[ProviderOptions] | Non
     if not isinstance(providers, Sequence):
         raise ValueError(f"providers must be a list, not {type(providers).__name__}")
     listed: Sequence[Any] = [providers] if isinstance(providers, str) else providers
+    pairs: list[object]
     if options is None:
         pairs = [(entry, {}) if isinstance(entry, str) else entry for entry in listed]
     elif len(options) == len(listed):

@@ -43,7 +43,8 @@ class InferenceSession:
         self._sess_options = (sess_options or SessionOptions())._with()
         self._keywords = keywords
         # Programs read these two private names of ONNX Runtime's.
-        self._model_path, self._model_bytes = (None, source) if isinstance(source, bytes) else (source, None)
+        self._model_path = source if isinstance(source, str) else None
+        self._model_bytes = source if isinstance(source, bytes) else None
         self._open(chosen(providers, provider_options))
 
     def run(self, output_names: Names, input_feed: Feed, run_options: RunOptions | None = None) -> list[Any]:

@@ -3,6 +3,7 @@
 import ctypes
 import math
 from collections.abc import Sequence
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -41,6 +42,12 @@ def tensor_type(element_type: ElementType) -> str:
 
 def _dtype(element_type: ElementType) -> np.dtype[Any]:
     return numpy_dtype(_ELEMENTS[element_number(element_type)])
+
+
+@cache
+def dtype_of_type(type_name: str) -> np.dtype[Any]:
+    """The inverse of `tensor_type`."""
+    return _dtype(next(number for number in range(1, len(_ELEMENTS)) if tensor_type(number) == type_name))
 
 
 def checked_device(device_type: str, device_id: int) -> str:
@@ -97,9 +104,10 @@ class OrtValue:
         if device_type != "cpu":
             raise RuntimeError(f"Sampan binds no address on {device_type}; give session.run the array that owns it")
         dtype = _dtype(element_type)
-        if dtype.hasobject or min(shape, default=0) < 0 or (not address and math.prod(shape)):
+        count: int = math.prod(shape)
+        if dtype.hasobject or min(shape, default=0) < 0 or (count > 0 and not address):
             raise RuntimeError(f"cannot bind a {tensor_type(element_type)} of shape {list(shape)} at address {address}")
-        memory = (ctypes.c_byte * (math.prod(shape) * dtype.itemsize)).from_address(address)
+        memory: Any = (ctypes.c_byte * (count * dtype.itemsize)).from_address(address)
         return cls(np.ndarray(shape, dtype, memory), "cpu", element_type)
 
     def numpy(self) -> Array:

@@ -1,5 +1,6 @@
 """`paddle.inference.Predictor` and `PredictorPool`."""
 
+import os
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -93,12 +94,14 @@ class Predictor:
                 raise ValueError(f"input {quote(name)} holds no data: call copy_from_cpu on its handle first")
             arrays.append(handle._array)
         can_repeat = not any(handle._is_shared for handle in self._inputs.values())
-        for index, (name, output) in enumerate(zip(self.get_output_names(), self._run(arrays), strict=True)):
-            self._outputs[name]._hold(output, partial(_one_output, self.model, arrays, index) if can_repeat else None)
+        seed = int.from_bytes(os.urandom(8), "little")  # so that a repetition draws the same random numbers
+        for index, (name, output) in enumerate(zip(self.get_output_names(), self._run(arrays, seed), strict=True)):
+            repeat = partial(_one_output, self.model, arrays, seed, index)
+            self._outputs[name]._hold(output, repeat if can_repeat else None)
 
-    def _run(self, arrays: list[Array]) -> list[Array]:
+    def _run(self, arrays: list[Array], seed: int | None = None) -> list[Array]:
         try:
-            return self.model.run(arrays)
+            return self.model.run(arrays, seed=seed)
         except Error as error:
             raise _as_in_paddle(error) from error
 
@@ -141,8 +144,8 @@ def _handle(role: str, handles: dict[str, Tensor], name: str) -> Tensor:
     return handles[name]
 
 
-def _one_output(model: Model, inputs: list[Array], index: int) -> Array:
-    return model.run(inputs)[index]
+def _one_output(model: Model, inputs: list[Array], seed: int, index: int) -> Array:
+    return model.run(inputs, seed=seed)[index]
 
 
 def _as_in_paddle(error: Error) -> Exception:

@@ -106,14 +106,14 @@ def _elementwise() -> Iterator[Case]:
     activations = "Celu Elu Erf Gelu HardSigmoid HardSwish LeakyRelu Mish Selu Shrink Softplus Softsign ThresholdedRelu"
     yield from (one(op, x="M") for op in f"{activations} Asinh Atan Cosh Sinh".split())
     yield from (one(op, x=inside) for op in ("Acos", "Asin", "Atanh", "Tan"))
-    yield from (one(op, REALS, x="M") for op in "Ceil Cos Exp Floor IsInf IsNaN Round Sigmoid Sin Tanh".split())
+    yield from (one(op, REALS, x="M") for op in ["Ceil", "Cos", "Exp", "Floor", "IsInf", "IsNaN", "Round", "Sigmoid", "Sin", "Tanh"])
     yield from (one(op, REALS, x=positive) for op in ("Acosh", "Log", "Reciprocal", "Sqrt"))
     yield from (one(op, NUMBERS, x="M") for op in ("Abs", "Neg", "Relu", "Sign"))
     yield one("Swish", opset=24, x="M")
     yield one('Gelu<approximate="tanh">', form="tanh", x="M")
     yield one("Clip", NUMBERS, x="M", low=Operand((), None, (1, 2), True), high=Operand((), None, (2, 3), True))
     yield one("PRelu", x="I", slope=stored(32, 1, 1))
-    for op in "Add Sub Mul Div Max Min Equal Less LessOrEqual Greater GreaterOrEqual".split():
+    for op in ["Add", "Sub", "Mul", "Div", "Max", "Min", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"]:
         yield one(op, NUMBERS, a="M", b="M")
     for op in ("Add", "Div", "Less"):
         for form, other in {"row": "R", "column": "C", "number": Operand(())}.items():

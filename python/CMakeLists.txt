@@ -4,7 +4,10 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS ${bindings})
+if(NOT SKBUILD)
+  set(keep_symbols NOSTRIP)  # for profilers and debuggers
+endif()
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS ${keep_symbols} ${bindings})
 sampan_target(_core)
 target_link_libraries(_core PRIVATE sampan)
 

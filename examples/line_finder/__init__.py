@@ -16,6 +16,6 @@ while the rows of a table are read
 across. For real pages, use the
 official models, which the command
 fetches when it is given no others.
-Ferry Leaves Fare
-North quay 07:45 $12.50
-Green island 16:30 $38.00"""
+Ferry Time Fare
+North quay 7:45 $12.75
+Green island 16:35 $38.25"""

@@ -4,6 +4,7 @@ import io
 import itertools
 import os
 import threading
+import warnings
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -142,6 +143,8 @@ class _PillowLimit:
             if self._decoders == 0:
                 self._own = Image.MAX_IMAGE_PIXELS
                 Image.MAX_IMAGE_PIXELS = self._own and max(self._own, MAX_PIXELS)
+                # Up to twice its limit, Pillow only warns.
+                warnings.filterwarnings("error", f".* limit of {MAX_PIXELS} pixels", Image.DecompressionBombWarning)
             self._decoders += 1
 
     def __exit__(self, *_: object) -> None:

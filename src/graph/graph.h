@@ -151,11 +151,6 @@ class Graph {
   /// The same on the twins of its operands. Its results get their entries in `twins`.
   void copy_with_twins(const Node& node, ValueMap<Value>& twins);
 
-  /// The origin of the nodes added from now on.
-  void set_origin(std::shared_ptr<const Origin> origin) { origin_ = std::move(origin); }
-  /// Adds further nodes just before `node`, or at the end if it is null.
-  void insert_before(const Node* node) { insertion_point_ = node; }
-
   /// Makes every reader of `old`, outputs included, read `replacement`, which must be defined before them.
   void replace(Value old, Value replacement);
   /// Removes a node if it is unused, and then those that only it read. `removing` sees each one first.
@@ -165,6 +160,8 @@ class Graph {
   void truncate(size_t count);
 
  private:
+  friend class Insertion;
+
   Node& insert(Op op, std::vector<Value> operands, std::vector<Type> types, std::shared_ptr<const Origin> origin);
   void erase(Node& node);
 

@@ -5,8 +5,9 @@
 namespace sampan::ocr {
 namespace {
 
-constexpr float smallest_mark = 5;  // the outline of a small letter in type of 8 pixels
-constexpr float speck_weight = 3;   // in letters
+constexpr float smallest_mark = 5;   // the outline of a small letter in type of 8 pixels
+constexpr float speck_weight = 3;    // in letters
+constexpr float joined_letters = 6;  // the most that one outline counts for; those of small print run together
 constexpr int faintest_edge = 24;
 
 struct Outline {
@@ -97,7 +98,7 @@ std::vector<Mark> find_marks(const Pixels& pixels) {
     const bool is_dot = size < 2 * smallest_mark && std::abs(width - height) <= 1;
     const bool is_rule = spacing > 4 * size || height > 30 * width;
     if (size < smallest_mark || is_dot || is_rule) return;
-    balance.add(outline.bounds.centre(), weight);
+    balance.add(outline.bounds.centre(), weight * std::clamp(width / size, 1.0F, joined_letters));
     marks.push_back({outline.bounds, size});
   };
 

@@ -20,6 +20,7 @@ constexpr float cell_side = 16;
 constexpr float largest_scale = 2.5F;
 constexpr float most_survey_pixels = 3e6F;
 constexpr float cheap_survey_pixels = 2e5F;
+constexpr float lowest_line = 6;          // in the page's pixels, with its margins; no print is legible below it
 constexpr float smallest_lone_mark = 10;  // in the page's pixels; a smaller one by itself is dust
 
 float usual_size(std::span<const Mark> marks, float share) {
@@ -145,6 +146,7 @@ class Search {
     }
     for (const std::vector<Rect>* lines : {&doubtful_, &unconfirmed_})
       sure_.insert(sure_.end(), lines->begin(), lines->end());
+    std::erase_if(sure_, [](const Rect& line) { return line.height < lowest_line; });
     return sure_;
   }
 

@@ -11,19 +11,18 @@
 
 namespace {
 
-/// The demo's models, and a page with "HELLO" twice in block letters.
+/// The demo's models, and a page with "HELP" twice in block letters.
 class COcr : public testing::Test {
  protected:
   static constexpr int width = 320, height = 80, row_step = 333;
 
   COcr() {
-    const std::array<std::string_view, 7> rows = {"#...#.####.#....#.....###.", "#...#.#....#....#....#...#",
-                                                  "#...#.#....#....#....#...#", "#####.###..#....#....#...#",
-                                                  "#...#.#....#....#....#...#", "#...#.#....#....#....#...#",
-                                                  "#...#.####.####.####..###."};
+    const std::array<std::string_view, 7> rows = {
+        "#...#.####.#....###.", "#...#.#....#....#..#", "#...#.#....#....#..#", "#####.###..#....###.",
+        "#...#.#....#....#...", "#...#.#....#....#...", "#...#.####.####.#..."};
     for (int y = 0; y < 21; ++y) {
-      for (int x = 0; x < 78; ++x)
-        for (const int left : {40, 130}) pixels[(30 + y) * row_step + left + x] = rows[y / 3][x / 3] == '#' ? 0 : 255;
+      for (int x = 0; x < 60; ++x)
+        for (const int left : {40, 115}) pixels[(30 + y) * row_step + left + x] = rows[y / 3][x / 3] == '#' ? 0 : 255;
     }
     std::ofstream file(keys);
     for (char c = ' '; c <= '~'; ++c) file << c << '\n';
@@ -50,7 +49,7 @@ class COcr : public testing::Test {
 TEST_F(COcr, ReadsWhatTheCppApiReads) {
   ASSERT_EQ(sampan_ocr_reader_create(det.c_str(), rec.c_str(), &options, &reader), SAMPAN_OK) << sampan_last_error();
   ASSERT_EQ(sampan_ocr_read(reader, pixels.data(), width, height, 1, row_step, nullptr, &page), SAMPAN_OK);
-  EXPECT_STREQ(sampan_ocr_page_text(page), "HELLO HELLO");
+  EXPECT_STREQ(sampan_ocr_page_text(page), "HELP HELP");
 
   const sampan::ocr::Normalization ink = {{1}, {-1}};
   const sampan::ocr::Reader same(
@@ -64,7 +63,7 @@ TEST_F(COcr, ReadsWhatTheCppApiReads) {
   ASSERT_EQ(sampan_ocr_page_word(page, 0, 0, &text), SAMPAN_OK);
   EXPECT_EQ(text.score, wanted.lines[0].words[0].score);
   EXPECT_NEAR(text.box[0][0], 40, 4);
-  EXPECT_NEAR(text.box[2][0], 118, 4);
+  EXPECT_NEAR(text.box[2][0], 100, 4);
   EXPECT_EQ(sampan_ocr_page_word(page, 0, 9, &text), SAMPAN_INPUT_ERROR);
 }
 

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "graph/insertion.h"
 #include "ops/binary.h"
 #include "ops/conv.h"
 #include "ops/expand.h"
@@ -17,7 +18,7 @@ using testing::ThrowsMessage;
 TEST(IrGraph, PrintsOneLineForEachNode) {
   Graph graph;
   const Value x = graph.add_input("x", {DType::float32, {Size::symbol("n"), 3}});
-  graph.set_origin(std::make_shared<const Origin>(Origin{"scale", "out"}));
+  const Insertion insertion(graph, Origin{"scale", "out"});
   graph.add_output("y", clip(x * 2, 0, 6));
   EXPECT_EQ(to_string(graph),
             "%0: float32[n,3] = input(name=\"x\")\n"

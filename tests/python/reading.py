@@ -7,7 +7,7 @@ from testbed import models, pages
 
 LINES = [
     "The ferry left the northern quay at seven",
-    "with 1100 barrels of green tea on board",
+    "with 3377 barrels of green tea on board",
     "and came back in March",
 ]
 TEXT = "\n".join(LINES)

@@ -104,6 +104,15 @@ def test_an_invariant_product_runs_once(disable, products):
     assert sum("matmul" in entry.kernel for entry in profile) == products
 
 
+def test_a_loop_that_is_sure_to_run_stays_ahead_of_its_readers(options):
+    s = Script()
+    s.weight("w", W)
+    s.set("h", "x")
+    with s.count("i", s.fill(3)):
+        s.set("h", s.add("elementwise_add", {"X": "h", "Y": s.add("matmul_v2", {"X": "x", "Y": "w"})}))
+    check(run(s.load(s.scale("h", 2.0), **options), 0), 2 * (X + 3 * X @ W))
+
+
 def test_an_invariant_does_not_run_unless_its_loop_does(options):
     s = Script()
     s.set("y", "x")

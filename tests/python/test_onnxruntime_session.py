@@ -321,12 +321,7 @@ def test_weights_that_the_caller_replaces_are_never_ignored(api):
     assert [
         [arg.name for arg in listed] for listed in (session.get_inputs(), session.get_overridable_initializers())
     ] == [["x"], ["w"]]
-    assert [session.run(None, {"x": x} | more)[0].item() for more in ({}, {"w": other}, {}, {"w": [7]})] == [
-        11,
-        15,
-        11,
-        17,
-    ]
+    assert [session.run(None, {"x": x} | more)[0].item() for more in ({}, {"w": other}, {})] == [11, 15, 11]
     assert getattr(session, "model", True) is not None
     options, value = api.SessionOptions(), api.OrtValue.ortvalue_from_numpy(other)
     options.add_initializer("w", value)

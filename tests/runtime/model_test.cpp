@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "api/model_impl.h"
+#include "graph/insertion.h"
 #include "ops/cast.h"
 #include "ops/matmul.h"
 #include "ops/reduce.h"
@@ -26,7 +27,7 @@ using testing::ThrowsMessage;
 Model small_net(const LoadOptions& options = {}) {
   Draw d(0);
   const Value x = d.image({1, 3, 8, 8});
-  d.graph.set_origin(std::make_shared<const Origin>(Origin{"conv2d", "stem"}));
+  const Insertion insertion(d.graph, Origin{"conv2d", "stem"});
   d.graph.add_output("y", relu(conv(d, conv(d, x, 16, {3, 3}, {{{}, {}}}), 8)));
   return compile_model(std::move(d.graph), options);
 }

@@ -115,8 +115,8 @@ void fuse_argmax(ir::Graph& graph) {
     if (peak.axis + 1 == static_cast<int>(logits.rank()) && is_private_projection(logits)) {
       peak.product = Fused::of(logits.node());
       operands = logits.node().operands();
-      graph.set_origin(logits.node().origin());
     }
+    const ir::Insertion insertion(graph, (peak.product ? logits.node() : node).origin());
     const std::vector<ir::Value> results = graph.add(peak, std::move(operands));
     for (const ir::Node* reader : node.result().readers())
       graph.replace(reader->result(), results[takes_argmax(reader, peak.axis) ? 0 : 1]);

@@ -106,7 +106,8 @@ def _elementwise() -> Iterator[Case]:
     activations = "Celu Elu Erf Gelu HardSigmoid HardSwish LeakyRelu Mish Selu Shrink Softplus Softsign ThresholdedRelu"
     yield from (one(op, x="M") for op in f"{activations} Asinh Atan Cosh Sinh".split())
     yield from (one(op, x=inside) for op in ("Acos", "Asin", "Atanh", "Tan"))
-    yield from (one(op, REALS, x="M") for op in ["Ceil", "Cos", "Exp", "Floor", "IsInf", "IsNaN", "Round", "Sigmoid", "Sin", "Tanh"])
+    of_any_real = "Ceil Cos Exp Floor IsInf IsNaN Round Sigmoid Sin Tanh"
+    yield from (one(op, REALS, x="M") for op in of_any_real.split())
     yield from (one(op, REALS, x=positive) for op in ("Acosh", "Log", "Reciprocal", "Sqrt"))
     yield from (one(op, NUMBERS, x="M") for op in ("Abs", "Neg", "Relu", "Sign"))
     yield one("Swish", opset=24, x="M")

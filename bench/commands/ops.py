@@ -1,4 +1,4 @@
-"""Races single ONNX ops against ONNX Runtime, in each common form and dtype, small and large, and lists the worst first.
+"""Races single ONNX ops against ONNX Runtime, in each form and dtype, small and large, and lists the worst first.
 
 A time is that of a whole call from Python on row-major arrays, so it includes any change of layout that a model would
 pay for only at its ends. What ONNX Runtime cannot run is left out. The exit status is 1 if any results disagree.

@@ -11,8 +11,10 @@ constexpr float piece_overlap = 6;
 constexpr float anchor_context = 0.8F;
 constexpr float anchor_drift = 0.35F;
 constexpr float skimmed_pitch = 0.21F;  // from stroke to stroke
+constexpr float least_advance = 0.32F;  // from glyph to glyph: two steps of the network, so that a blank fits between
 
 constexpr float tightest_squeeze = 0.55F;
+constexpr float widest_stretch = 1.6F;
 constexpr float sure_probability = 0.9F;
 constexpr float sure_beside_glyph = 0.6F;  // a blank there mostly loses its share to that same glyph
 constexpr int column_unit = 8;
@@ -209,15 +211,17 @@ Reading Recognizer::skim(const Image& image, const Rect& line, const RunOptions&
 }
 
 Reading Recognizer::checked(const Image& image, Reading reading, const RunOptions& run) const {
-  if (!cheap_) return reading;
   const Rect& line = reading.rect;
+  const float advance = line.length / line.height / static_cast<float>(std::max<size_t>(reading.glyphs.size(), 1));
+  const Pass full = {full_, fixed_columns_ > 0 ? 1 : std::clamp(least_advance / advance, 1.0F, widest_stretch)};
+  if (!cheap_ && full.squeeze == 1) return reading;
   std::vector<Doubt> doubts = find_doubts(reading);
   float doubted = 0;
   for (const Doubt& doubt : doubts) doubted += doubt.stretch.to - doubt.stretch.from;
   std::ranges::reverse(doubts);  // so that mending one moves none of the others
-  const auto mends = [&](const Doubt& d) { return mend(reading, d, read(image, line, d.stretch, {full_, 1}, run)); };
+  const auto mends = [&](const Doubt& d) { return mend(reading, d, read(image, line, d.stretch, full, run)); };
   if (reading.glyphs.empty() || doubted > 0.7F * line.length || !std::ranges::all_of(doubts, mends))
-    reading.glyphs = read(image, line, {0, line.length}, {full_, 1}, run);
+    reading.glyphs = read(image, line, {0, line.length}, full, run);
   return reading;
 }
 

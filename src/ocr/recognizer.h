@@ -2,7 +2,7 @@
 //
 // The cost goes with the columns that the network sees. So a line is first skimmed: squeezed as far as its strokes
 // allow, and in 8 bits. Each stretch where that leaves a doubt is read again in full, with a sure character on either
-// side, which both readings must agree on. If they do not, the whole line is.
+// side, which both readings must agree on. If they do not, the whole line is. Narrow type is stretched for that.
 #pragma once
 
 #include <optional>

@@ -173,7 +173,7 @@ Value log_softmax(Value x, int64_t axis) {
   // The largest term is 1 and would swallow tiny ones, so large and small parts are summed apart.
   const Value terms = exp(shifted);
   const Value large = hard_sigmoid(terms, 2, -1);
-  const Value beyond_one = sum(terms - large, axes) + (sum(large, axes) - 1);
+  const Value beyond_one = sum(terms - large, axes) + (sum(large, axes) + -1);
   return cast(shifted - unary(UnaryFunction::log1p, beyond_one), x.dtype());
 }
 

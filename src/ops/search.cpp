@@ -78,15 +78,19 @@ Type NonZero::infer(Types operands) const { return {DType::int64, {Size::symbol(
 std::vector<Tensor> NonZero::compute(Tensors operands) const {
   const Reservation copy(operands[0].size());
   const Tensor truths = converted(operands[0], DType::boolean);
-  Working<int64_t> coordinates;
+  const std::span<const std::byte> bytes(truths.bytes(), truths.size());
   int64_t count = 0;
+  for_each_index(truths.size(), [&](int64_t i) { count += bytes[i] != std::byte{0}; });
   Shape index(truths.rank());
-  for (int64_t i = 0; i < truths.size(); ++i, next_index(index, truths.shape())) {
-    checkpoint();
-    if (truths.bytes()[i] == std::byte{0}) continue;
-    coordinates.insert(coordinates.end(), index.begin(), index.end());
-    ++count;
-  }
+  // Each index is written, and only a true one is kept: a branch here would often be mispredicted.
+  Working<int64_t> coordinates = filled<int64_t>((count + 1) * std::ssize(index));
+  int64_t* next = coordinates.data();
+  for_each_index(truths.size(), [&](int64_t i) {
+    for (size_t axis = 0; axis < index.size(); ++axis) next[axis] = index[axis];
+    next += index.size() * static_cast<size_t>(bytes[i] != std::byte{0});
+    next_index(index, truths.shape());
+  });
+  coordinates.resize(count * index.size());
   return {tensor_of({count, std::ssize(index)}, coordinates)};
 }
 

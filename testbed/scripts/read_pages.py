@@ -1,6 +1,7 @@
 """A user's program for each page reader: files in, text out.
 
-Arguments: the reader, its det, rec and dictionary, the threads, the JSON file to write, a picture to warm up on, and pages.
+Arguments: the reader, its det, rec and dictionary, the threads, the JSON file to write, a picture to warm up on, and
+the pages.
 """
 
 import json

@@ -7,6 +7,7 @@
 #include "devices/cpu/lowering/integer_rules.h"
 #include "devices/cpu/lowering/lowering.h"
 #include "ops/cast.h"
+#include "ops/composites.h"
 #include "ops/concat.h"
 #include "ops/layer_norm.h"
 #include "ops/matmul.h"
@@ -111,6 +112,8 @@ const std::vector<RuleCase>& rule_cases() {
          const Value line = conv(d, x, 4, {3, 1}, {{{stride, 1, 1, 1}, {stride}}}, groups);
          return d.coin() ? square + line : line + square;
        }},
+      {"fuse_log_softmax",
+       [](Draw& d) { return log_softmax(d.input({3, d.between(1, 70)}) * d.one_of({1.0, 300.0})); }},
       {"fuse_rms_norm",
        [](Draw& d) {
          const int64_t length = d.between(32, 70);

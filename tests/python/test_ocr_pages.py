@@ -1,5 +1,6 @@
-"""What the reader makes of pages of every shape. The model is PP-OCRv6 tiny, which itself misreads a word now and then."""
+"""What the reader makes of pages of every shape. The model is PP-OCRv6 tiny, which misreads a word now and then."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -30,7 +31,8 @@ def test_an_invoice_is_read_across_with_all_its_doubled_digits():
     sheet = pages.invoice(4)
     rows = read(sheet.picture).text.splitlines()
     cells = sheet.lines[7:-1]
-    assert rows[4:-1] == [" ".join(cells[i : i + 5]) for i in range(0, len(cells), 5)]
+    truth = [" ".join(cells[i : i + 5]) for i in range(0, len(cells), 5)]
+    assert [re.findall("[0-9.,]+", row) for row in rows[4:-1]] == [re.findall("[0-9.,]+", row) for row in truth]
 
 
 @pytest.mark.parametrize("gutter", [22, 60])

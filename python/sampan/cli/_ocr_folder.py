@@ -28,7 +28,7 @@ def stamp(file: Path) -> list[int] | None:
 
 
 class Journal:
-    """A hidden file in the folder, with a line for each output that was finished: from what, and with which settings."""
+    """A hidden file in the folder, with a line for each finished output: from what, and with which settings."""
 
     def __init__(self, folder: Path, suffix: str, settings: object) -> None:
         self._folder, self._suffix = folder, suffix

@@ -1,7 +1,7 @@
 """Read the text of pictures, scans and PDFs.
 
-The text goes to standard output, or with -o to one file, or to a folder with a file for each input. A job that writes to
-a folder goes on where it was stopped. A bad file is reported, the others are still read, and the exit code is then 4.
+The text goes to standard output, or with -o to one file, or to a folder with a file for each input. A job that writes
+to a folder goes on where it was stopped. A bad file is reported, the others are still read, and the exit code is 4.
 """
 
 import argparse

@@ -77,7 +77,7 @@ def _documents_in(folder: Path) -> list[Path]:
     for parent, folders, names in os.walk(folder, onerror=lambda error: found.append(Path(error.filename))):
         folders[:] = [name for name in folders if not name.startswith(".")]
         files = (Path(parent, name) for name in names if not (name.startswith(".") or name.endswith(DRAWING_SUFFIX)))
-        found += (file for file in files if file.suffix.lower() in pictures.SUFFIXES | {".pdf"})
+        found.extend(file for file in files if file.suffix.lower() in pictures.SUFFIXES | {".pdf"})
 
     def natural(path: Path) -> tuple[list[list[str | int]], Path]:
         pieces = (enumerate(re.split("([0-9]+)", part)) for part in path.parts)

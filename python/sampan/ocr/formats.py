@@ -1,4 +1,4 @@
-"""Pages as a document in text, JSON or hOCR. Each format gives its pieces as the pages come, so none is held for long."""
+"""Pages as a document. Each format gives its pieces as the pages come, so none is held for long."""
 
 import html
 import json

@@ -36,14 +36,17 @@ struct BuiltIsa {
 };
 
 #ifdef __x86_64__
-bool has_avx_vnni() {
+/// EAX to EDX; zeros for a leaf that the CPU lacks.
+std::array<unsigned, 4> cpuid(unsigned leaf, unsigned subleaf) {
   std::array<unsigned, 4> r{};
-  return __get_cpuid_count(7, 1, r.data(), &r[1], &r[2], &r[3]) != 0 && (r[0] & bit_AVXVNNI) != 0;
+  __get_cpuid_count(leaf, subleaf, r.data(), &r[1], &r[2], &r[3]);
+  return r;
 }
 
 /// The compiler's checks also ask whether the system saves the wider registers.
 std::vector<BuiltIsa> find_built() {
-  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool has_avx2 =
+      __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (cpuid(1, 0)[2] & bit_F16C) != 0;
   const bool emulates = has_avx2 && avx512::is_emulated;
   const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
@@ -52,7 +55,8 @@ std::vector<BuiltIsa> find_built() {
       {{"sse2", &sse2::kernels, &integer_sse2::table}, true},
       {{"avx", &avx::kernels, &integer_sse2::table}, __builtin_cpu_supports("avx") != 0},
       {{"avx2", &avx2::kernels, &integer_avx2::table}, has_avx2},
-      {{"avx2_vnni", &avx2::kernels, &integer_avx2_vnni::table}, emulates || (has_avx2 && has_avx_vnni())},
+      {{"avx2_vnni", &avx2::kernels, &integer_avx2_vnni::table},
+       emulates || (has_avx2 && (cpuid(7, 1)[0] & bit_AVXVNNI) != 0)},
       {{"avx512", &avx512::kernels, &integer_avx512::table}, emulates || has_avx512},
       {{"avx512_vnni", &avx512::kernels, &integer_avx512_vnni::table}, emulates || has_vnni},
       {{"avx512_bf16", &avx512::kernels, &integer_avx512_vnni::table, avx512::bfloat16_tiles},

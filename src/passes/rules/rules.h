@@ -13,7 +13,8 @@ void add_conv_rules(Rules& rules);
 void add_conv_merging_rules(Rules& rules);
 void add_matmul_rules(Rules& rules);
 
-/// Only for a device that has Attention and RmsNorm. Gradients, precisions and other devices see their parts.
+/// Only for a device that has Attention, RmsNorm and LogSoftmax. Gradients, precisions and other devices see their
+/// parts.
 const Rules& transformer_rules();
 
 }  // namespace sampan::ir

@@ -1,4 +1,4 @@
-// Attention and RMS norm, which every file spells out, as the ops that they are.
+// Attention, RMS norm and the logarithm of a softmax, which are spelled out, as the ops that they are.
 #include <algorithm>
 #include <cmath>
 
@@ -173,6 +173,17 @@ void add_rms_norm_rules(Rules& rules) {
                    }});
 }
 
+/// As the builder `log_softmax` spells it.
+void add_log_softmax_rules(Rules& rules) {
+  const Pattern x = Pattern::leaf([](Value value) { return value.dtype() == DType::float32; });
+  const Pattern shifted = x - along_rows(Reduction::max, x);
+  const Pattern terms = unary(F::exp, shifted);
+  const Pattern large = unary(F::hard_sigmoid, terms);
+  const Pattern beyond_one = along_rows(Reduction::sum, terms - large) + (along_rows(Reduction::sum, large) + -1);
+  rules.push_back({"fuse_log_softmax", shifted - unary(F::log1p, beyond_one),
+                   [=](const Match& m) { return emit(LogSoftmax{static_cast<int>(m[x].rank()) - 1}, {m[x]}); }});
+}
+
 }  // namespace
 
 const Rules& transformer_rules() {
@@ -180,6 +191,7 @@ const Rules& transformer_rules() {
     Rules all;
     add_attention_rules(all);
     add_rms_norm_rules(all);
+    add_log_softmax_rules(all);
     return all;
   }();
   return rules;

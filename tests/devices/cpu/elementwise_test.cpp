@@ -9,6 +9,7 @@
 #include "ops/cumulative_sum.h"
 #include "ops/expand.h"
 #include "ops/gather.h"
+#include "ops/matmul.h"
 #include "ops/reduce.h"
 #include "ops/reshape.h"
 #include "ops/scatter.h"
@@ -178,6 +179,26 @@ TEST(CpuElementwise, EveryExactFunctionOnTheEdgesOfEveryType) {
   }
 }
 
+TEST(CpuElementwise, Float64FunctionsAreAccurateToAFewUlps) {
+  using enum UnaryFunction;
+  std::vector<double> x{0, -0.0, 1e-300, -1e-9, 349, -349, 3.141592653589793, 1.5707963267948966, 355.0 / 2};
+  for (int i = -9000; i <= 9000; ++i) x.push_back(i / 299.0);
+  for (const double scale : {1, 2, 280}) {
+    std::vector<double> scaled = x;
+    for (double& number : scaled) number *= scale;
+    for (const auto function : {cos, exp, hard_sigmoid, sigmoid, sin, tanh}) {
+      expect_like_reference(Unary{function, 0.25, 0.5}, {make_tensor(DType::float64, {std::ssize(x)}, scaled)}, 1e-15);
+      expect_like_reference(Unary{function, 0.25, 0.5}, {edges(DType::float64)}, 1e-15);
+    }
+  }
+}
+
+TEST(CpuElementwise, ProductsOfInt32WrapAround) {
+  const Tensor all = edges(DType::int32);
+  expect_like_reference(MatMul{}, {first_of(all, 18, {3, 6}), first_of(all, 24, {6, 4})}, 0);
+  expect_like_reference(MatMul{true, true}, {first_of(all, 30, {2, 5, 3}), first_of(all, 20, {4, 5})}, 0);
+}
+
 TEST(CpuElementwise, EveryFunctionOfTwoOnTheEdgesOfEveryType) {
   using enum BinaryFunction;
   for (const DType dtype : all_dtypes) {
@@ -338,6 +359,15 @@ TEST(CpuMovement, ViewsOfViews) {
         return d.coin() ? reshape(x, d.coin() || x.type().count().number() % 2 == 1 ? Shape{-1} : Shape{-1, 2}) : x;
       },
       {.draws = 200, .kernel = "copy"});
+}
+
+TEST(CpuMovement, TransposesOfEveryWidth) {
+  differential(
+      [](Draw& d) {
+        const Shape shape{d.one_of({2, 3, 16, 37, 150}), d.one_of({2, 3, 16, 37, 150})};
+        return transpose(d.input(d.data(shape, any_dtype(d))), {1, 0});
+      },
+      {.draws = 100, .kernel = "copy"});
 }
 
 TEST(CpuMovement, ConcatOfProducersInputsAndRepeats) {

@@ -16,12 +16,12 @@ Element widest(bool is_real) { return is_real ? Element::float32 : Element::int6
 Builder::Builder(const kit::Graph& graph, Element product_element)
     : graph_(graph), product_element_(product_element), tensors_(graph.value_count) {
   for (const kit::Value& value : kit::values(graph)) {
+    const Sizes shape = kit::shape(value);
     double count = 1;
-    for (const int64_t size : kit::shape(value)) count *= static_cast<double>(std::max<int64_t>(size, 1));
+    for (const int64_t size : shape) count *= static_cast<double>(std::max<int64_t>(size, 1));
     kit::decline_unless(count <= max_elements, "a tensor has about 2^31 elements or more");
     if (value.kind == SAMPAN_VALUE_RESULT) continue;
-    const View view = tensors_[value.index].view =
-        View::dense(plan_.buffers.size(), kit::shape(value), row_major(value.rank));
+    const View view = tensors_[value.index].view = View::dense(plan_.buffers.size(), shape, row_major(value.rank));
     plan_.buffers.push_back(
         value.kind == SAMPAN_VALUE_INPUT
             ? Buffer{Buffer::Home::input, element_of(value), view.count(), position_in(kit::inputs(graph), value)}

@@ -189,6 +189,25 @@ struct Mixing {
   int64_t out_step, width, channels;
 };
 
+/// Brings some terms to a vector of neighbouring results. They lie within one vector of the input, from `first` on.
+struct Picking {
+  int64_t first;
+  std::int32_t lanes[16];  ///< from which each result takes its term; negative for none
+  float weights[16];
+};
+
+/// Pooling or resizing along contiguous lines. Vector v of each line's results is the weighted sum, or the maximum, of
+/// the terms from `pickings[ends[v - 1]]`, or the first, to `pickings[ends[v]]`.
+struct LineMixing {
+  const float* in;
+  int64_t in_length;
+  float* out;
+  int64_t begin, end;  ///< of the results to write; `begin` is a multiple of the lanes
+  const Picking* pickings;
+  const int64_t* ends;
+  bool is_max;
+};
+
 /// One step of one sequence, which updates its states in place. The gates lie as in ir::Cell.
 struct CellStep {
   int64_t units;

@@ -17,6 +17,7 @@ SAMPAN_KERNEL(void, max_pool, const RowResampling<Span>&)
 SAMPAN_KERNEL(void, average_pool, const RowResampling<Span>&)
 SAMPAN_KERNEL(void, resize, const RowResampling<Blend>&)
 SAMPAN_KERNEL(void, mix, const Mixing&)
+SAMPAN_KERNEL(void, mix_line, const LineMixing&)
 SAMPAN_KERNEL(void, lstm_step, const CellStep&)
 SAMPAN_KERNEL(void, gru_step, const CellStep&)
 /// For a GRU that resets first: writes the state that its candidate's product takes, and then makes the step.
@@ -27,19 +28,22 @@ SAMPAN_KERNEL(void, gru_step_after_reset, const CellStep&)
 SAMPAN_KERNEL(bool, unary, const Activation&, const Rows&)
 /// float32 or float64. The operands' column steps are 0 or 1. It may work in place.
 SAMPAN_KERNEL(bool, binary, ir::BinaryFunction, DType, Matrix x, Matrix y, Plane out)
-/// The other functions and dtypes. Each gives null if it has no loop; most are for uint8, int32, int64 and the two wide
+/// The other functions and dtypes. Each gives null if it has no loop; most are for bytes, int32, int64 and the two wide
 /// floats, and a cast from any other integer goes to int32.
 SAMPAN_KERNEL(Loop, unary_loop, ir::UnaryFunction, DType)
 SAMPAN_KERNEL(Loop, binary_loop, ir::BinaryFunction, DType)
 SAMPAN_KERNEL(Loop, cast_loop, DType from, DType to)
+/// This one writes a single element, for all of its operand's. There is at least one.
+SAMPAN_KERNEL(Loop, folding_loop, ir::Reduction, DType)
 SAMPAN_KERNEL(Loop, select_loop, int64_t element_size)
 /// For elements of 1, 2, 4 or 8 bytes.
 SAMPAN_KERNEL(void, copy, int64_t element_size, Matrix from, Plane out)
 /// Between float32 and bfloat16 or float16. The column step is 1.
 SAMPAN_KERNEL(void, convert, DType from_dtype, DType to_dtype, Matrix from, Plane out)
 
-/// It may work in place.
+/// These two may work in place.
 SAMPAN_KERNEL(void, softmax, const Rows&)
+SAMPAN_KERNEL(void, log_softmax, const Rows&)
 /// Takes further logits into the peak of each row. `Rows::out` is not used.
 SAMPAN_KERNEL(void, track_peaks, const Rows&, int64_t first_column, Peak*)
 SAMPAN_KERNEL(void, layer_norm, const Rows&, const float* gain, const float* bias, float epsilon)

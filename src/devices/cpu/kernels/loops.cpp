@@ -112,6 +112,74 @@ SAMPAN_INLINE float power(double x, double y) {
   return static_cast<float>(rounded(y) == y ? of_whole : of_fraction);
 }
 
+/// The polynomial whose coefficient k is `Sign`^k / (`First` + `Step` k)!.
+template <int First, int Step, int Terms, int Sign = 1>
+SAMPAN_INLINE double taylor(double x) {
+  constexpr double coefficient = [] {
+    double factorial = 1;
+    for (int i = 2; i <= First; ++i) factorial *= i;
+    return 1 / factorial;
+  }();
+  if constexpr (Terms == 1) {
+    return coefficient;
+  } else {
+    return coefficient + Sign * x * taylor<First + Step, Step, Terms - 1, Sign>(x);
+  }
+}
+
+/// e^x = scale * (1 + rest), for x within [-700, 700].
+struct Exponential {
+  SAMPAN_INLINE explicit Exponential(double x) {
+    constexpr double shifter = 0x1.8p52 + 1023;
+    const double shifted = x * 1.4426950408889634 + shifter;
+    const double n = shifted - shifter;
+    const double r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;  // ln 2, in two parts
+    scale = bits_as<double>(bits_as<uint64_t>(shifted) << 52);
+    rest = r * taylor<1, 1, 13>(r);
+  }
+
+  double scale, rest;
+};
+
+SAMPAN_INLINE double exponential(double x) {
+  const Exponential e(x);
+  return e.scale + e.scale * e.rest;
+}
+
+SAMPAN_INLINE double hyperbolic_tangent(double x) {
+  const Exponential e(-2 * magnitude(x));
+  const double less_one = e.scale * e.rest + (e.scale - 1);
+  return signed_as(less_one / (less_one + 2), x);
+}
+
+/// Of x + `Quarters` pi / 2. The parts of pi / 2 are short enough that their products are exact.
+template <int Quarters>
+SAMPAN_INLINE double sine(double x) {
+  constexpr double shifter = 0x1.8p52;
+  const double shifted = x * 0.6366197723675814 + shifter;
+  const double n = shifted - shifter;
+  const double r = x - n * 0x1.921fb544p0 - n * 0x1.0b4611a6p-34 - n * 0x1.3198a2e037073p-69;
+  const uint64_t quadrant = bits_as<uint64_t>(shifted) + Quarters;
+  const double y = (quadrant & 1) != 0 ? taylor<0, 2, 9, -1>(r * r) : r * taylor<1, 2, 9, -1>(r * r);
+  return bits_as<double>(bits_as<uint64_t>(y) ^ (quadrant & 2) << 62);
+}
+
+/// A float64 function that holds for magnitudes up to `Limit`.
+template <int Limit, class Function>
+Loop within(Function) {
+  return [](const Elements& all) {
+    return holds_for_all<double>(all.in[0], all.count, [](double x) { return magnitude(x) <= Limit; }) &&
+           map_each<double, double>(all, Function());
+  };
+}
+
+bool hard_sigmoid(const Elements& all) {
+  return map_each<double, double>(all, [a = all.a, b = all.b](double x) {
+    const double y = a * x + b;
+    return y < 0 ? 0 : y > 1 ? 1 : y;
+  });
+}
+
 template <class T>
 bool clip(const Elements& all) {
   constexpr T lowest = std::is_integral_v<T> ? std::numeric_limits<T>::lowest() : -std::numeric_limits<T>::infinity();
@@ -156,6 +224,12 @@ Loop unary_loop_of(ir::UnaryFunction function) {
     if (function == F::abs) return of_one<T>([](T x) { return magnitude(x); });
     if (function == F::reciprocal) return of_one<T>([](T x) { return 1 / x; });
     if (function == F::sqrt) return of_one<T>([](T x) { return __builtin_sqrt(x); });
+    if (function == F::hard_sigmoid) return hard_sigmoid;
+    if (function == F::exp) return within<700>([](T x) { return exponential(x); });
+    if (function == F::sigmoid) return within<700>([](T x) { return 1 / (1 + exponential(-x)); });
+    if (function == F::tanh) return within<350>([](T x) { return hyperbolic_tangent(x); });
+    if (function == F::sin) return within<100'000>([](T x) { return sine<0>(x); });
+    if (function == F::cos) return within<100'000>([](T x) { return sine<1>(x); });
   }
   if constexpr (std::is_integral_v<T>) {
     if (function == F::abs) return of_one<T>([](T x) { return x < T{} ? static_cast<T>(-Wrapping<T>(x)) : x; });
@@ -251,11 +325,48 @@ bool choose(const Elements& all) {
   return true;
 }
 
+/// Several vectors of totals advance side by side, and then meet in pairs.
+template <class T, class Combine>
+SAMPAN_TILE bool fold(const Elements& all) {
+  constexpr int chains = 4;
+  constexpr int64_t width = lanes_of<T>;
+  const T* x = static_cast<const T*>(all.in[0]);
+  T total = x[0];
+  int64_t i = 1;
+  if (all.count >= chains * width) {
+    Vector<T> totals[chains];
+    unroll<chains>([&](int c) { totals[c] = load(x + c * width); });
+    for (i = chains * width; i + chains * width <= all.count; i += chains * width)
+      unroll<chains>([&](int c) { totals[c] = Combine()(totals[c], load(x + i + c * width)); });
+    Vector<T> last = Combine()(Combine()(totals[0], totals[1]), Combine()(totals[2], totals[3]));
+    for (; i + width <= all.count; i += width) last = Combine()(last, load(x + i));
+    total = fold_lanes(last, Combine())[0];
+  }
+  for (; i < all.count; ++i) total = Combine()(total, x[i]);
+  *static_cast<T*>(all.out) = total;
+  return true;
+}
+
+template <class T>
+Loop folding_loop_of(ir::Reduction reduction) {
+  const auto larger = []<class V>(V a, V b) { return maximum<V>(a, b); };
+  const auto smaller = []<class V>(V a, V b) { return minimum<V>(a, b); };
+  const auto times = [](auto a, auto b) { return a * b; };
+  const auto plus = [](auto a, auto b) { return a + b; };
+  switch (reduction) {
+    case ir::Reduction::max: return fold<T, decltype(larger)>;
+    case ir::Reduction::min: return fold<T, decltype(smaller)>;
+    case ir::Reduction::product: return fold<Wrapping<T>, decltype(times)>;
+    default: return fold<Wrapping<T>, decltype(plus)>;
+  }
+}
+
 /// Calls `find` with a number of the dtype, if it is one that has loops of its own.
 template <class Find>
 Loop with_type(DType dtype, Find find) {
   switch (dtype) {
     case DType::uint8: return find(Byte());
+    case DType::int8: return find(std::int8_t());
     case DType::int32: return find(int32_t());
     case DType::int64: return find(int64_t());
     case DType::float32: return find(float());
@@ -276,6 +387,10 @@ Loop binary_loop(ir::BinaryFunction function, DType dtype) {
   return with_type(dtype, [&]<class T>(T) { return binary_loop_of<T>(function); });
 }
 
+Loop folding_loop(ir::Reduction reduction, DType dtype) {
+  return with_type(dtype, [&]<class T>(T) { return folding_loop_of<T>(reduction); });
+}
+
 Loop select_loop(int64_t size) {
   return size == 1   ? choose<Byte>
          : size == 2 ? choose<std::uint16_t>
@@ -286,12 +401,11 @@ Loop select_loop(int64_t size) {
 Loop cast_loop(DType from, DType to) {
   if (from == DType::boolean && to == DType::int32)
     return [](const Elements& all) { return map_each<Byte, int32_t>(all, [](Byte x) { return x != 0; }); };
-  if (from == DType::int8 && to == DType::int32) return cast<std::int8_t, int32_t>;
   if (from == DType::int16 && to == DType::int32) return cast<std::int16_t, int32_t>;
   return with_type(from, [&]<class From>(From) -> Loop {
     if (to == DType::boolean) return of_one<From>([](From x) { return x != 0; });
     if (to == DType::int16) return cast<From, std::int16_t>;
-    return with_type(to == DType::int8 ? DType::uint8 : to, []<class To>(To) -> Loop { return cast<From, To>; });
+    return with_type(to, []<class To>(To) -> Loop { return cast<From, To>; });
   });
 }
 

@@ -47,7 +47,7 @@ SAMPAN_INLINE void transpose_block(const float* from, int64_t from_step, float* 
 template <int Width>
 SAMPAN_TILE void transpose_floats(const float* in, int64_t column_step, Plane out) {
   // Blocks of columns keep the lines of both sides in cache while all their elements are used.
-  constexpr int64_t block = 32;
+  const int64_t block = max(32, 4096 / out.rows / 32 * 32);
   for (int64_t first = 0; first < out.columns; first += block) {
     for (int64_t next_row = 0; next_row < out.rows; next_row += 4) {
       const int64_t r = min(next_row, out.rows - 4);
@@ -58,6 +58,63 @@ SAMPAN_TILE void transpose_floats(const float* in, int64_t column_step, Plane ou
       }
     }
   }
+}
+
+/// Transposes a square of 16 bytes by 16 bytes' worth of rows. Each round is a perfect shuffle of the rows' elements.
+template <class T>
+SAMPAN_INLINE void transpose_square(const T* from, int64_t from_step, T* to, int64_t to_step) {
+  constexpr int side = 16 / sizeof(T);
+  using V = Vector<T, side>;
+  const auto zip = []<int First, int... I>(V a, V b, std::integral_constant<int, First>,
+                                           std::integer_sequence<int, I...>) {
+    return __builtin_shufflevector(a, b, (First + I / 2 + I % 2 * side)...);
+  };
+  constexpr std::make_integer_sequence<int, side> each;
+  V rows[side];
+  unroll<side>([&](int i) { rows[i] = load<T, side>(from + i * from_step); });
+  unroll<__builtin_ctz(side)>([&](int) {
+    V next[side];
+    unroll<side / 2>([&](int i) {
+      next[2 * i] = zip(rows[i], rows[i + side / 2], std::integral_constant<int, 0>(), each);
+      next[2 * i + 1] = zip(rows[i], rows[i + side / 2], std::integral_constant<int, side / 2>(), each);
+    });
+    unroll<side>([&](int i) { rows[i] = next[i]; });
+  });
+  unroll<side>([&](int i) { store(to + i * to_step, rows[i]); });
+}
+
+/// At least a square's side of rows and columns; the last square of each overlaps the one before it.
+template <class T>
+SAMPAN_TILE void transpose_squares(const T* in, int64_t column_step, Plane out) {
+  constexpr int64_t side = 16 / sizeof(T);
+  constexpr int64_t block = 128 / sizeof(T);
+  for (int64_t first = 0; first < out.columns; first += block) {
+    for (int64_t next_row = 0; next_row < out.rows; next_row += side) {
+      const int64_t r = min(next_row, out.rows - side);
+      for (int64_t next = first; next < min(first + block, out.columns); next += side) {
+        const int64_t c = min(next, out.columns - side);
+        transpose_square(in + r + c * column_step, column_step, static_cast<T*>(out.data) + r * out.row_step + c,
+                         out.row_step);
+      }
+    }
+  }
+}
+
+/// Reads every `Step`th element, or weaves `Step` rows into one. The compiler vectorises both for a known step.
+template <int Step, class T>
+bool copy_in_steps(const T* in, Matrix from, T* to, Plane out) {
+  if (from.column_step == Step && out.columns >= 4 * Step) {
+    for (int64_t r = 0; r < out.rows; ++r, in += from.row_step, to += out.row_step) {
+#pragma omp simd
+      for (int64_t c = 0; c < out.columns; ++c) to[c] = in[c * Step];
+    }
+    return true;
+  }
+  if (out.columns != Step || out.row_step != Step || from.row_step != 1) return false;
+#pragma omp simd
+  for (int64_t r = 0; r < out.rows; ++r)
+    unroll<Step>([&](int c) SAMPAN_INLINE_LAMBDA { to[r * Step + c] = in[r + c * from.column_step]; });
+  return true;
 }
 
 template <class T>
@@ -74,6 +131,9 @@ void copy_elements(Matrix from, Plane out) {
     }
     return;
   }
+  if (copy_in_steps<2>(in, from, to, out) || copy_in_steps<3>(in, from, to, out)) return;
+  if (from.row_step == 1 && min(out.rows, out.columns) * sizeof(T) >= 16)
+    return transpose_squares(in, from.column_step, out);
   for (int64_t first_column = 0; first_column < out.columns; first_column += block) {
     const int64_t end = min(first_column + block, out.columns);
     for (int64_t r = 0; r < out.rows; ++r) {
@@ -83,6 +143,15 @@ void copy_elements(Matrix from, Plane out) {
   }
 }
 
+#if defined(__F16C__) && !defined(SAMPAN_EMULATE_AVX512)
+SAMPAN_INLINE Floats from_float16(Halves halves) {
+  return SAMPAN_X86(cvtph_ps)(bits_as<Vector<long long, lanes / 4>>(halves));
+}
+
+SAMPAN_INLINE Halves to_float16(Floats x) {
+  return bits_as<Halves>(SAMPAN_X86(cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT)));
+}
+#else
 /// Between the exponent biases of float32 and float16.
 constexpr int32_t exponent_gap = (127 - 15) << 23;
 
@@ -104,6 +173,7 @@ SAMPAN_INLINE Halves to_float16(Floats x) {
   const Ints magnitude = rest < exponent_gap + (1 << 23) ? denormal : normal < 0x7C00 ? normal : beyond;
   return __builtin_convertvector(magnitude | (bits_as<Ints>(x) >> 16 & 0x8000), Halves);
 }
+#endif
 
 /// Converts whole vectors; a row's short end goes through a buffer.
 template <class From, class To, class Convert>
@@ -138,7 +208,7 @@ void copy(int64_t element_size, Matrix from, Plane out) {
     return;
   }
   if (constexpr int width = lanes < 8 ? 4 : 8;
-      element_size == 4 && from.row_step == 1 && out.rows >= 4 && out.columns >= 4) {
+      element_size == 4 && from.row_step == 1 && from.column_step != 0 && out.rows >= 4 && out.columns >= 4) {
     return (out.columns >= width ? transpose_floats<width> : transpose_floats<4>)(static_cast<const float*>(from.data),
                                                                                   from.column_step, out);
   }

@@ -130,6 +130,26 @@ SAMPAN_TILE void softmax(const Rows& rows) {
   }
 }
 
+SAMPAN_TILE void log_softmax(const Rows& rows) {
+  for (int64_t r = 0; r < rows.count; ++r) {
+    const float* in = rows.in + r * rows.in_step;
+    float* out = rows.out + r * rows.out_step;
+    const Floats largest =
+        fold_row(rows.length, -infinity, elements_of(in), [](Floats a, Floats b) { return at_least(a, b); });
+    const auto shifted = [&](int64_t i, auto count)
+                             SAMPAN_INLINE_LAMBDA { return load_first(in + i, count) - largest; };
+    // The largest terms are 1 and would swallow tiny ones, so they are counted apart.
+    const auto one = [&](int64_t i, auto count)
+                         SAMPAN_INLINE_LAMBDA { return shifted(i, count) == 0 ? splat(1.0F) : Floats{}; };
+    const auto less = [&](int64_t i, auto count) SAMPAN_INLINE_LAMBDA {
+      return shifted(i, count) == 0 ? Floats{} : exp_of_non_positive(shifted(i, count));
+    };
+    const float log =
+        __builtin_log1pf(fold_row(rows.length, 0, one, plus)[0] - 1 + fold_row(rows.length, 0, less, plus)[0]);
+    for_each_vector(rows.length, [&](int64_t i, auto count) { store_first(out + i, shifted(i, count) - log, count); });
+  }
+}
+
 SAMPAN_TILE void layer_norm(const Rows& rows, const float* gain, const float* bias, float epsilon) {
   const auto length = static_cast<float>(rows.length);
   for (int64_t r = 0; r < rows.count; ++r) {

@@ -1,4 +1,4 @@
-// Pooling and resizing, vectorised over channels.
+// Pooling and resizing, vectorised over channels or along a line.
 #include "devices/cpu/kernels/functions.h"
 
 namespace sampan::cpu::SAMPAN_ISA {
@@ -51,7 +51,39 @@ SAMPAN_INLINE Floats blend(Floats below, Floats above, float weight) {
   return weight == 0 ? below : fma(above, splat(weight), below * (1 - weight));
 }
 
+SAMPAN_INLINE Floats picked(Floats x, Ints from) {
+#ifdef __clang__
+  Floats y{};
+  unroll<lanes>([&](int i) { y[i] = x[from[i] & (lanes - 1)]; });
+  return y;
+#else
+  return __builtin_shuffle(x, from);
+#endif
+}
+
+template <class Combine>
+SAMPAN_TILE void combine_picks(const LineMixing line, float neutral, Combine combine) {
+  const int64_t* end = line.ends + line.begin / lanes;
+  const Picking* picking = line.pickings + (line.begin > 0 ? end[-1] : 0);
+  for_each_vector(line.end - line.begin, [&](int64_t i, auto count) {
+    Floats total = splat(neutral);
+    for (const Picking* last = line.pickings + *end++; picking != last; ++picking) {
+      const float* first = line.in + picking->first;
+      const Floats near = line.in_length >= lanes ? load(first) : load_first(first, line.in_length);
+      const Ints from = load(picking->lanes);
+      total = from >= 0 ? combine(total, picked(near, from), load(picking->weights)) : total;
+    }
+    store_first(line.out + line.begin + i, total, count);
+  });
+}
+
 }  // namespace
+
+void mix_line(const LineMixing& line) {
+  if (line.is_max)
+    return combine_picks(line, -__builtin_inff(), [](Floats a, Floats x, Floats) { return maximum(a, x); });
+  combine_picks(line, -0.0F, [](Floats sum, Floats x, Floats weight) { return fma(x, weight, sum); });
+}
 
 void max_pool(const RowResampling<Span>& row) {
   pool(row, -__builtin_inff(), false, [](Floats a, Floats b) { return maximum(a, b); });

@@ -8,10 +8,12 @@
 #include "devices/cpu/lowering/windows.h"
 #include "devices/cpu/operators/bfloat16.h"
 #include "devices/cpu/operators/folder.h"
+#include "ops/binary.h"
 #include "ops/cast.h"
 #include "ops/constants.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
+#include "ops/resample.h"
 #include "ops/reshape.h"
 #include "passes/rules/rules.h"
 
@@ -61,6 +63,39 @@ Value widened_reduction(const Match& m) {
   return wide != x.dtype() ? stated_cast(emit(op, {stated_cast(x, wide)}), x.dtype()) : Value();
 }
 
+bool is_int32_product(Value value) {
+  const Value x = value.node().operand(0);
+  if (x.dtype() != DType::int32) return false;
+  const Size& depth = x.dim(x.rank() > 1 && value.producer<MatMul>()->transpose_x ? -2 : -1);
+  return depth.is_number() && depth.number() <= 1 << 20;
+}
+
+/// Sums of products of 16-bit halves are exact in float64, and the two high halves add nothing to the low 32 bits.
+Value as_products_of_halves(const Match& m) {
+  const MatMul& op = *m.root().producer<MatMul>();
+  const auto halves = [&](size_t side) {
+    const Value x = m.root().node().operand(side);
+    return std::pair(stated_cast(binary(BinaryFunction::shift_right, x, scalar_like(x, 16)), DType::float64),
+                     stated_cast(binary(BinaryFunction::bitwise_and, x, scalar_like(x, 0xFFFF)), DType::float64));
+  };
+  const auto times = [&](Value x, Value y) { return matmul(x, y, {op.transpose_x, op.transpose_y, 1, op.batching}); };
+  const auto wrapped = [](Value sums) { return stated_cast(stated_cast(sums, DType::int64), DType::int32); };
+  const auto [x_high, x_low] = halves(0);
+  const auto [y_high, y_low] = halves(1);
+  return wrapped(times(x_low, y_low)) + wrapped(times(x_high, y_low) + times(x_low, y_high)) * 0x10000;
+}
+
+bool picks_small_integers(Value value) {
+  return size_of(value.dtype()) < sizeof(float) && value.producer<Resample>()->filter == Resample::Filter::nearest &&
+         value.producer<Resample>()->grid != Resample::Grid::region;
+}
+
+Value picked_as_floats(const Match& m) {
+  std::vector<Value> operands = m.root().node().operands();
+  operands[0] = stated_cast(operands[0], DType::float32);
+  return stated_cast(emit(m.root().node().op(), std::move(operands)), m.root().dtype());
+}
+
 Rules make_expansions() {
   return {
       {"widen_conv", Pattern::node(is_bfloat16_conv, {}), [](const Match& m) { return widened_conv(m.root()); }},
@@ -69,6 +104,8 @@ Rules make_expansions() {
       {"bytes_as_quantized", op<MatMul>().where([](Value v) { return is_byte_integer(v.node().operand(0).dtype()); }),
        as_integer_product},
       {"widen_reduction", op<Reduce>(), widened_reduction},
+      {"widen_product", op<MatMul>().where(is_int32_product), as_products_of_halves},
+      {"widen_picking", op<Resample>().where(picks_small_integers), picked_as_floats},
       window_expansion(),
   };
 }

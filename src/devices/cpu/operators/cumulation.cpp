@@ -1,10 +1,11 @@
-// Running sums along an axis. Like the reference, they are kept in the widest type of their kind.
+// Running sums along an axis, and ranges. Like the reference, they are kept in the widest type of their kind.
 #include <algorithm>
 
 #include "base/elements.h"
 #include "devices/cpu/operators/layout.h"
 #include "devices/cpu/operators/operators.h"
 #include "devices/cpu/schedule/costs.h"
+#include "ops/arange.h"
 #include "ops/cumulative_sum.h"
 
 namespace sampan::cpu {
@@ -14,9 +15,20 @@ namespace {
 constexpr int64_t summed_lines = 512;
 
 template <class T>
+using Widest = std::conditional_t<std::is_integral_v<T>, std::uint64_t, double>;
+
+template <class Find>
+auto with_wide_type(DType dtype, Find find) {
+  return dtype == DType::float32   ? find(float())
+         : dtype == DType::float64 ? find(double())
+         : dtype == DType::int32   ? find(std::int32_t())
+                                   : find(int64_t());
+}
+
+template <class T>
 void accumulate_lines(const std::byte* from, std::byte* to, int64_t length, int64_t step, int64_t lines,
                       bool is_exclusive) {
-  using Sum = std::conditional_t<std::is_integral_v<T>, std::uint64_t, double>;
+  using Sum = Widest<T>;
   const T* in = reinterpret_cast<const T*>(from);
   T* out = reinterpret_cast<T*>(to);
   if (is_exclusive) {
@@ -49,10 +61,7 @@ void bind_cumulation(Binder& binder) {
   const View out = binder.dense_result(given.order());
   const int64_t length = out.shape[axis];
   const int64_t inner = out.strides[axis];
-  const auto kernel = out.dtype == DType::float32   ? accumulate_lines<float>
-                      : out.dtype == DType::float64 ? accumulate_lines<double>
-                      : out.dtype == DType::int32   ? accumulate_lines<std::int32_t>
-                                                    : accumulate_lines<int64_t>;
+  const auto kernel = with_wide_type(out.dtype, []<class T>(T) { return &accumulate_lines<T>; });
   binder.add({.kernel = op.name,
               .reads = {Binder::whole(in)},
               .writes = {Binder::whole(out)},
@@ -71,8 +80,35 @@ void bind_cumulation(Binder& binder) {
               }});
 }
 
+template <class T>
+void count_off(const Part& part) {
+  const auto start = static_cast<Widest<T>>(*part.reads[0].as<T>());
+  const auto step = static_cast<Widest<T>>(*part.reads[1].as<T>());
+  T* out = part.writes[0].as<T>();
+  const auto end = static_cast<std::int32_t>(part.rows.end);
+#pragma omp simd
+  for (auto i = static_cast<std::int32_t>(part.rows.begin); i < end; ++i)
+    out[i] = static_cast<T>(start + static_cast<Widest<T>>(i) * step);
+}
+
+void bind_range(Binder& binder) {
+  if (binder.result_type().count().number() > INT32_MAX) return bind_reference(binder);
+  const View out = binder.dense_result({0});
+  binder.add({.kernel = ir::Arange::name,
+              .reads = {Binder::whole(binder.operand(0)), Binder::whole(binder.operand(2))},
+              .writes = {Binder::whole(out)},
+              .rows = out.count(),
+              .cycles = static_cast<double>(out.count()) * costs::per_streamed,
+              .run = with_wide_type(out.dtype, []<class T>(T) { return &count_off<T>; })});
+}
+
 }  // namespace
 
-std::vector<OperatorKind> cumulation_operators() { return {{accepts_cumulation, stateless<bind_cumulation>}}; }
+std::vector<OperatorKind> cumulation_operators() {
+  const auto accepts_range = [](const ir::Node& node) {
+    return is_a<ir::Arange>(node) && size_of(node.result().dtype()) >= 4;
+  };
+  return {{accepts_cumulation, stateless<bind_cumulation>}, {accepts_range, stateless<bind_range>}};
+}
 
 }  // namespace sampan::cpu

@@ -7,7 +7,10 @@
 namespace sampan::cpu {
 
 Folder::Folder(const Kernels& kernels, ir::Reduction reduction, DType dtype, int64_t divisor)
-    : dtype_(dtype), size_(static_cast<int64_t>(size_of(dtype))), divisor_(divisor) {
+    : fold_line_(kernels.folding_loop(reduction, dtype)),
+      dtype_(dtype),
+      size_(static_cast<int64_t>(size_of(dtype))),
+      divisor_(divisor) {
   using enum ir::BinaryFunction;
   constexpr std::array functions{add, add, maximum, minimum, multiply};
   combine_ = vector_pass(kernels, ir::Binary{functions.at(static_cast<size_t>(reduction))}, dtype);
@@ -20,7 +23,9 @@ void Folder::fold_rows(const std::byte* in, int64_t count, int64_t step, int64_t
 
 void Folder::fold(const std::byte* in, int64_t count, int64_t step, int64_t width, std::byte* out) const {
   constexpr int64_t long_row = 256;
-  if (2 * step > long_row) {
+  if (step == 1) {
+    fold_line_({{in}, out, count});
+  } else if (2 * step > long_row) {
     fold_rows(in, count, step, width, out);
   } else {
     // Short rows, which are whole, are taken several at a time. Their totals then meet in pairs.

@@ -23,6 +23,7 @@ class Folder {
   void fold_rows(const std::byte* in, int64_t count, int64_t step, int64_t width, std::byte* out) const;
 
   Pass combine_;
+  Loop fold_line_;
   DType dtype_;
   int64_t size_;
   int64_t divisor_;

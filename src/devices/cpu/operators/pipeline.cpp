@@ -29,7 +29,7 @@ int64_t bytes_of(DType dtype) { return static_cast<int64_t>(size_of(dtype)); }
 
 DType computed_as(DType dtype) {
   if (is_half(dtype)) return DType::float32;
-  return dtype == DType::boolean || dtype == DType::int8 || dtype == DType::int16 ? DType::int32 : dtype;
+  return dtype == DType::boolean || dtype == DType::int16 ? DType::int32 : dtype;
 }
 
 Pass vector_pass(const Kernels& kernels, const ir::Op& op, DType dtype) {

@@ -28,7 +28,11 @@ class LineRanker {
  public:
   /// NaN is larger than every number, unless `nan_wins` puts it first either way.
   LineRanker(const Kernels& kernels, ir::Reduction extreme, bool nan_wins, int64_t length, int64_t count)
-      : reduce_(kernels.reduce_along_rows), extreme_(extreme), nan_wins_(nan_wins), length_(length), count_(count) {}
+      : fold_(kernels.folding_loop(extreme, dtype_of<T>)),
+        extreme_(extreme),
+        nan_wins_(nan_wins),
+        length_(length),
+        count_(count) {}
 
   int64_t scratch_bytes() const { return capacity() * int64_t{sizeof(Entry)} + whole_blocks() * int64_t{sizeof(T)}; }
 
@@ -41,9 +45,9 @@ class LineRanker {
       *positions = static_cast<std::uint32_t>(best);
       return;
     }
-    find_extremes(line, extremes);
+    for (int64_t b = 0; b < whole_blocks(); ++b) fold_({{line + b * block_length}, extremes + b, block_length});
     Entry* end = kept;
-    Entry bar = ~Entry{0};
+    Entry bar = first_bar(extremes, kept);
     const auto keep_best = [&] {
       std::nth_element(kept, kept + count_ - 1, end);
       end = kept + count_;
@@ -52,7 +56,10 @@ class LineRanker {
     for (int64_t first = 0; first < length_; first += block_length) {
       const int64_t block = first / block_length;
       if (block < whole_blocks() && !std::isnan(extremes[block]) && entry(extremes[block], first) > bar) continue;
-      for (int64_t i = first; i < std::min(first + block_length, length_); ++i) {
+      // A lone winner equals its block's extreme, unless that is NaN.
+      const bool knows_winner = count_ == 1 && block < whole_blocks() && !std::isnan(extremes[block]);
+      const int64_t begin = knows_winner ? std::find(line + first, line + length_, extremes[block]) - line : first;
+      for (int64_t i = begin; i < std::min(knows_winner ? begin + 1 : first + block_length, length_); ++i) {
         *end = entry(line[i], i);
         if (*end < bar) ++end;
       }
@@ -65,7 +72,7 @@ class LineRanker {
 
  private:
   int64_t whole_blocks() const { return length_ / block_length; }
-  int64_t capacity() const { return 2 * count_ + block_length; }
+  int64_t capacity() const { return std::max(2 * count_ + block_length, whole_blocks()); }
 
   Entry entry(T x, int64_t position) const {
     constexpr Rank sign = Rank{1} << (8 * sizeof(Rank) - 1);
@@ -80,23 +87,16 @@ class LineRanker {
     return Entry{descends ? ~ascending : ascending} << 32 | static_cast<Entry>(position);
   }
 
-  void find_extremes(const T* line, T* extremes) const {
-    if constexpr (std::is_same_v<T, float>) {
-      if (whole_blocks() > 0) reduce_(extreme_, {whole_blocks(), block_length, line, block_length, extremes, 1}, 1);
-    } else {
-      for (int64_t block = 0; block < whole_blocks(); ++block, line += block_length) {
-        T extreme = line[0];
-        bool has_nan = false;
-        for (int64_t i = 0; i < block_length; ++i) {
-          extreme = extreme_ == ir::Reduction::max ? std::max(extreme, line[i]) : std::min(extreme, line[i]);
-          has_nan |= std::isnan(line[i]);
-        }
-        extremes[block] = has_nan ? std::numeric_limits<T>::quiet_NaN() : extreme;
-      }
-    }
+  /// An entry that the best are sure to lie below, since that many blocks have one that does. `room` is for the blocks.
+  Entry first_bar(const T* extremes, Entry* room) const {
+    if (whole_blocks() < count_) return ~Entry{0};
+    for (int64_t b = 0; b < whole_blocks(); ++b) room[b] = entry(extremes[b], (b + 1) * block_length);
+    if (count_ == 1) return *std::min_element(room, room + whole_blocks());
+    std::nth_element(room, room + count_ - 1, room + whole_blocks());
+    return room[count_ - 1];
   }
 
-  decltype(Kernels::reduce_along_rows) reduce_;
+  Loop fold_;
   ir::Reduction extreme_;
   bool nan_wins_;
   int64_t length_;

@@ -37,16 +37,17 @@ Task row_task(std::string_view name, const View& in, const View& out, int64_t le
           }};
 }
 
+template <class Op, auto Kernel>
 void bind_softmax(Binder& binder) {
-  const int axis = binder.node().op().as<ir::Softmax>()->axis;
+  const int axis = binder.node().op().as<Op>()->axis;
   const View given = binder.operand(0);
   Axes order = given.order();
   std::ranges::stable_partition(order, [&](int other) { return other != axis; });
   const View in = dense(binder, given, order);
   const View out = binder.is_disposable(in, 0) ? in : binder.dense_result(order);
   binder.alias(out);
-  binder.add(row_task("softmax", in, out, in.shape[axis], costs::per_softmax,
-                      [softmax = binder.kernels().softmax](const Rows& rows, const Part&) { softmax(rows); }));
+  binder.add(row_task(Op::name, in, out, in.shape[axis], costs::per_softmax,
+                      [softmax = binder.kernels().*Kernel](const Rows& rows, const Part&) { softmax(rows); }));
 }
 
 void bind_layer_norm(Binder& binder) {
@@ -213,7 +214,8 @@ bool accepts_reduce(const ir::Node& node) {
 }  // namespace
 
 std::vector<OperatorKind> reduction_operators() {
-  return {{is_float32<ir::Softmax>, stateless<bind_softmax>},
+  return {{is_float32<ir::Softmax>, stateless<bind_softmax<ir::Softmax, &Kernels::softmax>>},
+          {is_float32<ir::LogSoftmax>, stateless<bind_softmax<ir::LogSoftmax, &Kernels::log_softmax>>},
           {is_float32<ir::LayerNorm>, stateless<bind_layer_norm>},
           {is_float32<ir::RmsNorm>, stateless<bind_rms_norm>},
           {accepts_reduce, stateless<bind_reduce>}};

@@ -16,11 +16,11 @@ namespace {
 /// Bounds the tables of weighted sums.
 constexpr double most_samples = 1 << 24;
 
-/// Whether its channels are enough to fill the vectors of the kernels for images.
-bool is_deep_image(const Binder& binder) {
+/// Whether its channels are enough to fill the vectors of the kernels for images, and something gains from that layout.
+bool is_deep_image(Binder& binder) {
   constexpr int64_t least_channels = 8;
-  const ir::Type& x = binder.operand_type(0);
-  return x.rank() == 4 && x.dim(1).number() >= least_channels;
+  const View x = binder.operand(0);
+  return x.rank() == 4 && x.shape[1] >= least_channels && (x.is_image() || !binder.node().result().readers().empty());
 }
 
 /// Makes the result by `pass(view, axis, input size, output size)` for each spatial axis.

@@ -77,6 +77,73 @@ RowResampling<Rule> as_image_row(const Line& line, Rule whole_row, const std::ve
           line.channels};
 }
 
+/// The table of a LineMixing.
+struct Pickings {
+  std::vector<Picking> all;
+  std::vector<int64_t> ends;
+
+  /// Adds a vector of results. Each has its terms in order, by their offsets in a line of this length.
+  void add(std::span<const std::vector<Sample>> terms, int64_t length, int64_t lanes) {
+    std::array<size_t, std::size(Picking{}.lanes)> taken{};
+    while (true) {
+      Picking next{INT64_MAX, {}, {}};
+      for (size_t i = 0; i < terms.size(); ++i)
+        if (taken[i] < terms[i].size()) next.first = std::min(next.first, terms[i][taken[i]].offset);
+      if (next.first == INT64_MAX) break;
+      next.first = std::max<int64_t>(std::min(next.first, length - lanes), 0);
+      std::ranges::fill(next.lanes, -1);
+      for (size_t i = 0; i < terms.size(); ++i) {
+        if (taken[i] == terms[i].size() || terms[i][taken[i]].offset >= next.first + lanes) continue;
+        const auto [offset, weight] = terms[i][taken[i]++];
+        next.lanes[i] = static_cast<std::int32_t>(offset - next.first);
+        next.weights[i] = weight;
+      }
+      all.push_back(next);
+    }
+    ends.push_back(std::ssize(all));
+  }
+};
+
+/// Where the elements inside the axis fill no vector, vectors run along it instead, if the table for that stays small.
+/// `terms(i, add)` calls `add(position, weight)` for each term of result i.
+template <class Terms>
+std::optional<View> mixed_within_lines(Binder& binder, const Lines& lines, int axis, int64_t length, double taps,
+                                       bool is_max, Terms terms) {
+  constexpr double most_terms = 1 << 17;
+  constexpr int64_t most_inner = 4;
+  const View& in = lines.view;
+  const int64_t inner = lines.inner;
+  const int64_t lanes = binder.kernels().lanes;
+  const int64_t from = in.shape[axis] * inner;
+  const int64_t to = length * inner;
+  if (inner > most_inner || static_cast<double>(std::max(from, to)) * taps > most_terms) return std::nullopt;
+  Pickings pickings;
+  std::vector<std::vector<Sample>> own(lanes);
+  for (int64_t i = 0; i < to; ++i) {
+    own[i % lanes].clear();
+    terms(i / inner, [&](int64_t at, float weight) { own[i % lanes].push_back({at * inner + i % inner, weight}); });
+    if (own[i % lanes].empty()) return std::nullopt;
+    if ((i + 1) % lanes == 0 || i + 1 == to) pickings.add(std::span(own).first(i % lanes + 1), from, lanes);
+  }
+  Shape shape = in.shape;
+  shape[axis] = length;
+  View out = binder.temporary(in.dtype, shape, lines.order);
+  binder.add({.kernel = binder.node().op().name(),
+              .reads = {Binder::whole(in)},
+              .writes = {Binder::whole(out)},
+              .rows = in.count() / from,
+              .slices = ceil_div(to, line_slice),
+              .cycles = static_cast<double>(out.count()) * taps * costs::per_streamed,
+              .run = [=, kernel = binder.kernels().mix_line, table = std::move(pickings)](const Part& part) {
+                for (int64_t line = part.rows.begin; line < part.rows.end; ++line) {
+                  kernel({part.reads[0].as() + line * from, from, part.writes[0].as() + line * to,
+                          part.slices.begin * line_slice, std::min(part.slices.end * line_slice, to), table.all.data(),
+                          table.ends.data(), is_max});
+                }
+              }});
+  return out;
+}
+
 float pooled_numbers(const float* line, const Span& span, bool is_max) {
   float sum = 0;
   float largest = -INFINITY;
@@ -95,6 +162,10 @@ View pooled_along(Binder& binder, const View& in, int axis, std::vector<Span> sp
   const int64_t length = std::ssize(spans);
   const auto taps = static_cast<double>(std::max<int64_t>(spans[length / 2].end - spans[length / 2].begin, 1));
   const Lines lines = lined_up(binder, in, axis, taps);
+  const auto terms = [&](int64_t i, auto add) {
+    for (int64_t at = spans[i].begin; at < spans[i].end; ++at) add(at, spans[i].weight);
+  };
+  if (auto mixed = mixed_within_lines(binder, lines, axis, length, taps, is_max, terms)) return *mixed;
   const auto kernel = is_max ? binder.kernels().max_pool : binder.kernels().average_pool;
   return add_lines(binder, lines, axis, length, taps,
                    [=, inner = lines.inner, spans = std::move(spans)](const Line& line) {
@@ -107,6 +178,11 @@ View pooled_along(Binder& binder, const View& in, int axis, std::vector<Span> sp
 View blended_along(Binder& binder, const View& in, int axis, std::vector<Blend> blends) {
   const int64_t length = std::ssize(blends);
   const Lines lines = lined_up(binder, in, axis, 2);
+  const auto terms = [&](int64_t i, auto add) {
+    add(blends[i].below, 1 - blends[i].weight);
+    if (blends[i].weight != 0) add(blends[i].above, blends[i].weight);
+  };
+  if (auto mixed = mixed_within_lines(binder, lines, axis, length, 2, false, terms)) return *mixed;
   const auto kernel = binder.kernels().resize;
   return add_lines(
       binder, lines, axis, length, 1, [=, inner = lines.inner, blends = std::move(blends)](const Line& line) {
@@ -122,6 +198,11 @@ View mixed_along(Binder& binder, const View& in, int axis, WeightedSums sums) {
   const int64_t length = std::ssize(sums.ends);
   const double taps = static_cast<double>(sums.samples.size()) / static_cast<double>(length);
   const Lines lines = lined_up(binder, in, axis, taps);
+  const auto terms = [&](int64_t i, auto add) {
+    for (int64_t s = i > 0 ? sums.ends[i - 1] : 0; s < sums.ends[i]; ++s)
+      add(sums.samples[s].offset, sums.samples[s].weight);
+  };
+  if (auto mixed = mixed_within_lines(binder, lines, axis, length, taps, false, terms)) return *mixed;
   for (Sample& sample : sums.samples) sample.offset *= lines.inner;
   const auto kernel = binder.kernels().mix;
   return add_lines(binder, lines, axis, length, taps,

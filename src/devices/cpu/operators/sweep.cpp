@@ -52,10 +52,15 @@ Sweep plan(std::span<const View> in, const View& out, const Axes& axes, PlaneKer
   if (shape.size() < 2) add_axis(false);
   // When a copy transposes, the plane should hold the axis along which its source is contiguous.
   const auto along = static_cast<size_t>(std::ranges::find(strides[0], 1) - strides[0].begin());
-  if (along + 2 < shape.size() && strides[0].back() > 1) {
-    std::swap(shape[along], shape.end()[-2]);
-    for (Strides& s : strides) std::swap(s[along], s.end()[-2]);
-  }
+  const auto make_rows = [&](size_t axis) {
+    std::swap(shape[axis], shape.end()[-2]);
+    for (Strides& s : strides) std::swap(s[axis], s.end()[-2]);
+  };
+  if (along + 2 < shape.size() && strides[0].back() > 1) make_rows(along);
+  // A call costs more than a tiny plane does.
+  constexpr int64_t tiny_plane = 64;
+  if (shape.end()[-2] * shape.back() <= tiny_plane)
+    make_rows(std::max_element(shape.begin(), shape.end() - 1) - shape.begin());
   Sweep sweep{{shape.begin(), shape.end() - 2}, shape.end()[-2], shape.back(), {}, std::move(kernel)};
   for (size_t i = 0; i < strides.size(); ++i) {
     const Strides& s = strides[i];

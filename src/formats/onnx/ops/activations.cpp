@@ -39,6 +39,7 @@ Value swish_of(const Call& op, Value x) { return x * sigmoid(x * op.real("alpha"
 
 Value lower_is_inf(const Call& op) {
   const Value x = op.x();
+  if (op.flag("detect_negative", true) && op.flag("detect_positive", true)) return unary(F::is_infinite, x);
   const Value zero = scalar_like(x, 0);
   const auto wanted = [&](std::string_view name) {
     return scalar(op.graph(), DType::boolean, op.flag(name, true) ? 1 : 0);

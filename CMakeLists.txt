@@ -21,6 +21,7 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 find_package(Threads REQUIRED)
 include(cmake/Json.cmake)
 include(cmake/Sanitizers.cmake)
+include(cmake/Systems.cmake)
 
 # What every target of the project compiles with. Contraction is off so that only an explicit fma fuses.
 function(sampan_target target)

@@ -5,13 +5,15 @@ LLVM := 22
 export CCACHE_BASEDIR := $(or $(shell ccache -k base_dir 2>/dev/null),$(CURDIR))
 SOURCES = $(shell git ls-files '*.h' '*.cpp' '*.cu')
 CTEST = ctest --parallel 2 --output-on-failure --no-tests=error
+export WINEPREFIX := $(CURDIR)/build/wine
+export WINEDEBUG := -all
 # The share of their random draws that the slow builds make. The long tier makes more.
 DRAWS := 0.1
 EMULATED_DRAWS := 0.02
 
 .PHONY: demo test test-ci test-long test-asan test-tsan test-avx512 test-aarch64 fuzz accuracy dist lint format \
 	bench bench-int8 bench-matmul bench-ocr bench-page module cuda plugins build-asan build-tsan build-avx512 build-aarch64 \
-	tools clean
+	test-windows build-windows tools clean
 .NOTPARALLEL:
 
 demo: module
@@ -33,7 +35,7 @@ test-ci: cuda .venv/test.installed plugins test-avx512 test-aarch64 test-asan te
 # Both tiers with more random draws, then the slow Python tests and every way to install.
 test-long: DRAWS := 1
 test-long: EMULATED_DRAWS := 0.1
-test-long: test test-ci dist accuracy
+test-long: test test-ci test-windows dist accuracy
 	scripts/install-packages git
 	SAMPAN_TEST_DRAWS=3 $(CTEST) --test-dir build/dev -R unit
 	for build in asan tsan aarch64; do cmake --build build/$$build --target sampan_runner || exit 1; done
@@ -55,25 +57,35 @@ test-avx512: build-avx512
 test-aarch64: build-aarch64
 	SAMPAN_TEST_DRAWS=$(EMULATED_DRAWS) GTEST_FILTER='Cpu*' $(CTEST) --test-dir build/aarch64 -R unit
 
+test-windows: build-windows
+	SAMPAN_TEST_DRAWS=$(DRAWS) $(CTEST) --test-dir build/windows -R unit
+
 # Each builds only what it runs. Through ccache, avx512 takes all but its own kernels from the dev build, and tsan takes
 # the kernels that are not sanitized from asan.
 build-asan build-tsan: PACKAGES = clang-$(LLVM) libclang-rt-$(LLVM)-dev llvm-$(LLVM)
 build-avx512: PACKAGES = libsimde-dev
 build-aarch64: PACKAGES = g++-aarch64-linux-gnu googletest qemu-user
+build-windows: PACKAGES = g++-mingw-w64-x86-64-posix googletest wine wine64
+build-windows: build/toolchains/json
 build-asan: ALSO = sampan_compat_tests sampan_fuzz
-build-asan build-tsan build-avx512 build-aarch64: build-%: tools
+build-asan build-tsan build-avx512 build-aarch64 build-windows: build-%: tools
 	scripts/install-packages $(PACKAGES)
 	cmake --preset $* >/dev/null
 	cmake --build build/$* --target sampan_tests $(ALSO)
+
+# Debian's copy lies among Linux's own headers.
+build/toolchains/json:
+	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge nlohmann_json
 
 # Each reader in turn. SEEDS is a folder with further files in subfolders named after the targets.
 fuzz: build-asan
 	for target in legacy pir parameters onnx; do \
 		scripts/fuzz $$target $(or $(MINUTES),20) $(if $(SEEDS),$(SEEDS)/$$target) || exit 1; done
 
-# An sdist and a manylinux wheel, in dist/.
+# The sdist, and wheels and archives for Linux and Windows, in dist/.
 dist: tools .venv/dist.installed
-	scripts/make-dist
+	scripts/install-packages g++-mingw-w64-x86-64-posix
+	$(PYTHON) scripts/make_dist.py $(ARGS)
 
 # PP-OCRv4 in int8 and bfloat16 against fp32. It fails if they are not accurate enough.
 accuracy: module .venv/test.installed

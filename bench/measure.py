@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sampan._measuring import memory_status, timings
+from sampan._core import peak_resident_bytes, resident_bytes
+from sampan._measuring import timings
 
 from .engines import Engine
 from .workloads import Arrays
@@ -32,7 +33,7 @@ class Trial:
         _warm_page_cache(program)
         with suppress(OSError):  # some sandboxes refuse; the peak then includes the import's
             Path("/proc/self/clear_refs").write_text("5")
-        resident = memory_status("VmRSS")
+        resident = resident_bytes()
 
         began = time.perf_counter()
         self._run, self._calls = engine.load(program, threads), calls
@@ -41,7 +42,7 @@ class Trial:
 
         self._pass()
         self._pass()
-        return Start(getattr(module, "__version__", ""), seconds, memory_status("VmHWM") - resident)
+        return Start(getattr(module, "__version__", ""), seconds, peak_resident_bytes() - resident)
 
     def outputs(self) -> Arrays:
         """Every output of a pass, copied because an engine may reuse its buffers."""
@@ -54,7 +55,7 @@ class Trial:
 
     def peak_memory(self) -> int:
         """The most bytes that the whole process has held since `start`."""
-        return memory_status("VmHWM")
+        return peak_resident_bytes()
 
     def _pass(self) -> None:
         for inputs in self._calls:

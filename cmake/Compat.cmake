@@ -5,9 +5,7 @@ function(sampan_interface name)
   add_library(sampan::${name} ALIAS sampan_${name})
   sampan_target(sampan_${name})
   target_link_libraries(sampan_${name} PRIVATE sampan)
-  # The workers outlive every model, so their code must never be unloaded.
-  target_link_options(sampan_${name} PRIVATE LINKER:--gc-sections LINKER:-z,nodelete
-                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  target_link_options(sampan_${name} PRIVATE ${sampan_interface_link_options})
   target_include_directories(sampan_${name} INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                       $<INSTALL_INTERFACE:include>)
   set_target_properties(sampan_${name} PROPERTIES OUTPUT_NAME sampan-${name} EXPORT_NAME ${name}
@@ -31,3 +29,6 @@ endforeach()
 set_target_properties(sampan_paddle_c PROPERTIES OUTPUT_NAME paddle_inference_c)
 set_property(TARGET sampan_paddle_c PROPERTY VERSION)
 set_property(TARGET sampan_paddle_c PROPERTY SOVERSION)
+if(WIN32)
+  set_property(TARGET sampan_paddle_c PROPERTY PREFIX "")
+endif()

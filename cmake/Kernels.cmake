@@ -20,7 +20,7 @@ function(sampan_kernels isa)
     target_compile_definitions(sampan_${isa} PRIVATE SAMPAN_FLOAT_ISA=${CMAKE_MATCH_1})  # for the general epilogue
   endif()
   # Optimised in every build type: tiles only stay in registers, and library helpers out of the object, when inlined.
-  target_compile_options(sampan_${isa} PRIVATE -O2 -fno-exceptions -Wno-psabi ${ARGN})
+  target_compile_options(sampan_${isa} PRIVATE -O2 -fno-exceptions -Wno-psabi ${sampan_kernel_options} ${ARGN})
   # The sets share their source, so only one is sanitized, which compiles far sooner.
   if(SAMPAN_SANITIZE AND NOT isa MATCHES "(avx2|neon)$")
     set_target_properties(sampan_${isa} PROPERTIES SAMPAN_UNSANITIZED ON)

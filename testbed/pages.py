@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 
 from .documents import font, worn
 
-_PROSE = """
+PROSE = """
 The ferry left the northern quay a little after seven, when the fog had begun to lift.
 Nobody on board could remember a colder spring, although the cook claimed that 1996 was worse.
 "We will need three more barrels," said the captain, "and a better map of the shallows."
@@ -71,7 +71,7 @@ def _joined(line: str, word: str) -> str:
     return line + word if word >= "\u3000" else f"{line} {word}"
 
 
-def prose_words(seed: int, sentences: str = _PROSE) -> Iterator[str]:
+def prose_words(seed: int, sentences: str = PROSE) -> Iterator[str]:
     draw, choices = Random(f"prose {seed}"), sentences.strip().splitlines()
     while True:
         for sentence in draw.sample(choices, len(choices)):

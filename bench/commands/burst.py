@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import sampan
-from sampan._measuring import memory_status, seconds_of
+from sampan._core import resident_bytes
+from sampan._measuring import seconds_of
 from sampan._table import format_table
 from testbed import models
 
@@ -27,7 +28,7 @@ def main(arguments: argparse.Namespace) -> None:
     rows = []
 
     def note(when: str) -> None:
-        rows.append([when, f"{memory_status('VmRSS') / 1e6:.0f}"])
+        rows.append([when, f"{resident_bytes() / 1e6:.0f}"])
 
     def read(trims: bool = False) -> None:
         model.run([page])

@@ -35,7 +35,10 @@ typedef struct SampanOcrOptions {
   float unclip_ratio;
   SampanOcrNormalization rec_input;
   int height;
-  const char* keys;  ///< a file with the alphabet; null: the recogniser's metadata has it
+  const char* keys;    ///< a file with the alphabet; null: the recogniser's metadata has it
+  const char* layout;  ///< a model, or null; likewise the next
+  const char* table;
+  const char* const* layout_labels;  ///< of its classes, and then null; null: its metadata has them
 } SampanOcrOptions;
 
 /// A line or a word. Its text is UTF-8, and lasts as long as its page.
@@ -46,6 +49,24 @@ typedef struct SampanOcrText {
   int row;            ///< of the line
   size_t word_count;  ///< 0 for a word
 } SampanOcrText;
+
+typedef struct SampanOcrBlock {
+  const char* kind;  ///< such as "paragraph"
+  const char* text;
+  float box[4][2];
+  size_t first_line;
+  size_t line_count;
+  size_t cell_count;
+} SampanOcrBlock;
+
+typedef struct SampanOcrCell {
+  const char* text;
+  float box[4][2];
+  int row;
+  int column;
+  int row_span;
+  int column_span;
+} SampanOcrCell;
 
 // NOLINTEND(modernize-use-using)
 
@@ -61,12 +82,15 @@ SampanStatus sampan_ocr_read(const SampanOcrReader* reader, const uint8_t* pixel
                              int64_t row_step, const SampanRunOptions* options, SampanOcrPage** page);
 void sampan_ocr_page_destroy(SampanOcrPage* page);
 
-/// These three give "" or 0 for a null page.
+/// These four give "" or 0 for a null page.
 const char* sampan_ocr_page_text(const SampanOcrPage* page);
 float sampan_ocr_page_angle(const SampanOcrPage* page);
 size_t sampan_ocr_page_line_count(const SampanOcrPage* page);
+size_t sampan_ocr_page_block_count(const SampanOcrPage* page);
 SampanStatus sampan_ocr_page_line(const SampanOcrPage* page, size_t line, SampanOcrText* text);
 SampanStatus sampan_ocr_page_word(const SampanOcrPage* page, size_t line, size_t word, SampanOcrText* text);
+SampanStatus sampan_ocr_page_block(const SampanOcrPage* page, size_t block, SampanOcrBlock* found);
+SampanStatus sampan_ocr_page_cell(const SampanOcrPage* page, size_t block, size_t cell, SampanOcrCell* found);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

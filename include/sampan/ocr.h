@@ -1,4 +1,4 @@
-// Reading the text of a page with a PP-OCR detector and recogniser. docs/ocr.md describes it.
+// Reading a page with a PP-OCR detector and recogniser, and models for its layout. docs/ocr.md describes it.
 #pragma once
 
 #include <array>
@@ -44,11 +44,37 @@ struct Line {
   int row = 0;  ///< lines that are read across, such as the cells of an invoice's row, share this number
 };
 
+/// Rows and columns count from 0.
+struct Cell {
+  std::string text;
+  Box box;
+  int row = 0;
+  int column = 0;
+  int row_span = 1;
+  int column_span = 1;
+};
+
+enum class BlockKind : std::uint8_t { paragraph, title, caption, header, footer, figure, table };
+
+/// Such as "paragraph".
+const char* name_of(BlockKind kind);
+
+/// Each line of a page is in one block. Only a figure may have none.
+struct Block {
+  BlockKind kind = BlockKind::paragraph;
+  std::string text;  ///< its lines run together; a table's or a figure's has a line of text for each row
+  Box box;
+  std::size_t first_line = 0;
+  std::size_t line_count = 0;
+  std::vector<Cell> cells = {};  ///< of a table, row by row
+};
+
 struct Page {
   int width = 0;
   int height = 0;
-  float angle = 0;          ///< the direction in which most lines run, in degrees clockwise, from -180 to 180
-  std::vector<Line> lines;  ///< in reading order
+  float angle = 0;            ///< the direction in which most lines run, in degrees clockwise, from -180 to 180
+  std::vector<Line> lines;    ///< in reading order
+  std::vector<Block> blocks;  ///< likewise
 
   /// One line of text for each row.
   std::string text() const;
@@ -80,6 +106,24 @@ struct RecognizerOptions {
   std::filesystem::path keys = {};
 };
 
+/// A PicoDet or PP-DocLayout model, and what its inference.yml says.
+struct LayoutOptions {
+  std::filesystem::path model = {};  ///< empty: paragraphs and titles come from geometry
+  Normalization input = {};          ///< without means: what its family usually takes
+  int width = 0;                     ///< of its picture, unless the model fixes it
+  int height = 0;
+  float threshold = 0.5F;                ///< the least score of a region
+  std::vector<std::string> labels = {};  ///< of its classes. Empty: the model's metadata "character"
+};
+
+/// A SLANet model, and what its inference.yml says. Without a layout model, it takes the whole picture for a table.
+struct TableOptions {
+  std::filesystem::path model = {};  ///< empty: a table's cells come from how its text lines up
+  Normalization input = DetectorOptions().input;
+  int side = 488;                        ///< of its picture
+  std::vector<std::string> tokens = {};  ///< empty: the model's metadata "character", or else those of SLANet_plus
+};
+
 struct ReaderOptions {
   std::string device = "cpu";
   int threads = 0;         ///< for each page; 0: `default_threads()`
@@ -87,6 +131,8 @@ struct ReaderOptions {
   float min_score = 0.5F;  ///< what scores less is taken for dirt or a drawing
   DetectorOptions det = {};
   RecognizerOptions rec = {};
+  LayoutOptions layout = {};
+  TableOptions table = {};
 };
 
 /// Immutable: any number of threads may read with it at once, and copies share everything. What it reads depends on the
@@ -98,6 +144,9 @@ class Reader {
 
   /// Honours the `should_stop`, `deadline` and `threads` of `options`.
   Page read(const Pixels& picture, const RunOptions& options = {}) const;
+
+  /// Frees the models' scratch memory, as `Model::trim` does.
+  void trim() const;
 
  private:
   struct Stages;

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/os/memory.h"
 #include "bindings.h"
 #include "formats/model_file.h"
 #include "formats/supported_ops.h"
@@ -55,6 +56,8 @@ NB_MODULE(_core, module) {
   module.def("isa", sampan::isa);
   module.def("has_bfloat16_arithmetic", sampan::has_bfloat16_arithmetic);
   module.def("default_threads", sampan::default_threads);
+  module.def("resident_bytes", [] { return sampan::memory_use().resident; });
+  module.def("peak_resident_bytes", [] { return sampan::memory_use().peak; });
   module.def("files_opened_by", sampan::python::files_opened_by);
   module.def("rule_names", sampan::rule_names);
   module.def("supported_ops", sampan::formats::supported_ops);

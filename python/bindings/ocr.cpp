@@ -15,11 +15,23 @@ namespace {
 
 using PageArray = nb::ndarray<const uint8_t, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
 
+nb::tuple describe_box(const ocr::Box& box) {
+  const auto corner = [&](size_t i) { return nb::make_tuple(box[i].x, box[i].y); };
+  return nb::make_tuple(corner(0), corner(1), corner(2), corner(3));
+}
+
 /// The text, score and box of a word or a line.
 template <class Piece>
 nb::tuple describe_piece(const Piece& piece) {
-  const auto corner = [&](size_t i) { return nb::make_tuple(piece.box[i].x, piece.box[i].y); };
-  return nb::make_tuple(to_str(piece.text), piece.score, nb::make_tuple(corner(0), corner(1), corner(2), corner(3)));
+  return nb::make_tuple(to_str(piece.text), piece.score, describe_box(piece.box));
+}
+
+nb::tuple describe_block(const ocr::Block& block) {
+  nb::list cells;
+  for (const ocr::Cell& c : block.cells)
+    cells.append(nb::make_tuple(to_str(c.text), describe_box(c.box), c.row, c.column, c.row_span, c.column_span));
+  return nb::make_tuple(nb::make_tuple(name_of(block.kind), to_str(block.text), describe_box(block.box)),
+                        block.first_line, block.line_count, cells);
 }
 
 nb::tuple read_page(const ocr::Reader& reader, const PageArray& array, std::optional<double> timeout,
@@ -34,7 +46,9 @@ nb::tuple read_page(const ocr::Reader& reader, const PageArray& array, std::opti
     for (const ocr::Word& word : line.words) words.append(describe_piece(word));
     lines.append(nb::make_tuple(describe_piece(line), words, line.row));
   }
-  return nb::make_tuple(to_str(page.text()), lines, page.angle);
+  nb::list blocks;
+  for (const ocr::Block& block : page.blocks) blocks.append(describe_block(block));
+  return nb::make_tuple(to_str(page.text()), lines, blocks, page.angle);
 }
 
 }  // namespace
@@ -55,6 +69,18 @@ void bind_ocr(nb::module_& module) {
       .def_rw("height", &RecognizerOptions::height)
       .def_rw("alphabet", &RecognizerOptions::alphabet)
       .def_rw("keys", &RecognizerOptions::keys);
+  nb::class_<LayoutOptions>(module, "LayoutOptions")
+      .def_rw("model", &LayoutOptions::model)
+      .def_rw("input", &LayoutOptions::input)
+      .def_rw("width", &LayoutOptions::width)
+      .def_rw("height", &LayoutOptions::height)
+      .def_rw("threshold", &LayoutOptions::threshold)
+      .def_rw("labels", &LayoutOptions::labels);
+  nb::class_<TableOptions>(module, "TableOptions")
+      .def_rw("model", &TableOptions::model)
+      .def_rw("input", &TableOptions::input)
+      .def_rw("side", &TableOptions::side)
+      .def_rw("tokens", &TableOptions::tokens);
   nb::class_<ReaderOptions>(module, "ReaderOptions")
       .def(nb::init<>())
       .def_rw("device", &ReaderOptions::device)
@@ -62,10 +88,13 @@ void bind_ocr(nb::module_& module) {
       .def_rw("accurate", &ReaderOptions::accurate)
       .def_rw("min_score", &ReaderOptions::min_score)
       .def_rw("det", &ReaderOptions::det)
-      .def_rw("rec", &ReaderOptions::rec);
+      .def_rw("rec", &ReaderOptions::rec)
+      .def_rw("layout", &ReaderOptions::layout)
+      .def_rw("table", &ReaderOptions::table);
   nb::class_<Reader>(module, "Reader")
       .def(nb::init<std::filesystem::path, std::filesystem::path, ReaderOptions>(),
            nb::call_guard<nb::gil_scoped_release>())
+      .def("trim", &Reader::trim, nb::call_guard<nb::gil_scoped_release>())
       .def("read", read_page, nb::arg(), nb::arg().none(), nb::arg().none());
 }
 

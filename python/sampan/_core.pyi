@@ -11,6 +11,8 @@ _Stop = Callable[[], object] | None
 def version() -> str: ...
 def isa() -> str: ...
 def has_bfloat16_arithmetic() -> bool: ...
+def resident_bytes() -> int: ...
+def peak_resident_bytes() -> int: ...
 def default_threads() -> int: ...
 def files_opened_by(load: Callable[[], _Loaded], /) -> tuple[_Loaded, list[Path]]: ...
 def devices() -> list[tuple[str, str, str]]: ...
@@ -134,6 +136,20 @@ class RecognizerOptions:
     alphabet: list[str]
     keys: Path
 
+class LayoutOptions:
+    model: Path
+    input: Normalization
+    width: int
+    height: int
+    threshold: float
+    labels: list[str]
+
+class TableOptions:
+    model: Path
+    input: Normalization
+    side: int
+    tokens: list[str]
+
 class ReaderOptions:
     device: str
     threads: int
@@ -141,11 +157,16 @@ class ReaderOptions:
     min_score: float
     det: DetectorOptions
     rec: RecognizerOptions
+    layout: LayoutOptions
+    table: TableOptions
 
-_Text = tuple[str, float, tuple[tuple[float, float], ...]]
+_Box = tuple[tuple[float, float], ...]
+_Text = tuple[str, float, _Box]
+_Block = tuple[tuple[str, str, _Box], int, int, list[tuple[str, _Box, int, int, int, int]]]
 
 class Reader:
     def __init__(self, det: Path, rec: Path, options: ReaderOptions, /) -> None: ...
     def read(
         self, pixels: NDArray[Any], timeout: float | None, should_stop: _Stop, /
-    ) -> tuple[str, list[tuple[_Text, list[_Text], int]], float]: ...
+    ) -> tuple[str, list[tuple[_Text, list[_Text], int]], list[_Block], float]: ...
+    def trim(self) -> None: ...

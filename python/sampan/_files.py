@@ -57,14 +57,15 @@ def _renaming(target: Path, earlier: os.stat_result | None) -> Iterator[IO[bytes
             draft.touch(0o600 if earlier else 0o666, exist_ok=False)
         with draft.open("r+b") as file:
             yield file
-        with _blaming(target), draft.open("r+b") as written:  # the caller may have closed its own
+        with _blaming(target):
+            with draft.open("r+b") as written:  # the caller may have closed its own
+                os.fsync(written.fileno())
             if earlier:
-                for owner in (earlier.st_uid, -1):
+                for owner in (earlier.st_uid, -1) if hasattr(os, "chown") else ():
                     with suppress(OSError):  # only root may give a file away, and only a member to a group
                         os.chown(draft, owner, earlier.st_gid)
                 with suppress(PermissionError):  # some file systems have no modes
                     draft.chmod(earlier.st_mode & 0o777)
-            os.fsync(written.fileno())
             draft.replace(real)
     finally:
         with suppress(OSError):

@@ -1,8 +1,7 @@
-"""Measuring time and memory, for `sampan bench`, `quantize` and the benchmarks."""
+"""Measuring time, for `sampan bench`, `quantize` and the benchmarks."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import TypeVar
 
 _Key = TypeVar("_Key")
@@ -31,9 +30,3 @@ def in_turns(measures: Mapping[_Key, Callable[[], float]], rounds: int) -> dict[
             results[key].append(measures[key]())
         order = order[1:] + order[:1]
     return results
-
-
-def memory_status(field: str) -> int:
-    """Bytes of this process: "VmRSS" are resident now, and "VmHWM" were at the peak."""
-    lines = Path("/proc/self/status").read_text(errors="replace").splitlines()
-    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(f"{field}:"))

@@ -10,6 +10,11 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def harmless(text: str) -> str:
+    """As `printable`, but it keeps the non-joiner that Persian and Indic words are spelt with."""
+    return "\u200c".join(map(printable, text.split("\u200c")))
+
+
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
 

@@ -73,6 +73,12 @@ def read_picture(source: Source, mode: str | None = "RGB", *, name: str | None =
     return first
 
 
+def page_sizes(source: Source, *, name: str | None = None) -> Iterator[int]:
+    """The number of pixels that each page states."""
+    with closing(_visit_pages(source, name)) as pages:
+        yield from (image.width * image.height for image, _ in pages)
+
+
 def _label(source: Source, name: str | None) -> str:
     name = name or (os.fspath(source) if isinstance(source, str | os.PathLike) else getattr(source, "filename", ""))
     return f'"{name}"' if name else "the picture"

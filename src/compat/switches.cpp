@@ -1,7 +1,6 @@
 #include "compat/switches.h"
 
-#include <cstdlib>
-
+#include "base/os/machine.h"
 #include "devices/precision.h"
 
 namespace sampan::compat {
@@ -16,8 +15,7 @@ bool is_integer(std::string_view precision) { return precision.starts_with("int8
 
 /// Empty if it is not set.
 std::string precision_in_environment() {
-  const char* variable = std::getenv("SAMPAN_PRECISION");
-  std::string name = variable == nullptr ? "" : variable;
+  std::string name = environment_variable("SAMPAN_PRECISION");
   require<InputError>(name.empty() || std::ranges::count(precision_names, name) > 0, "SAMPAN_PRECISION is ",
                       quote(name), ", but the precisions are ", join(precision_names, ", "));
   return name;

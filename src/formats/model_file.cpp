@@ -27,7 +27,7 @@ void OpenedFiles::note(const fs::path& path) {
   for (OpenedFiles* each = opened_files_of_thread(); each != nullptr; each = each->outer_) each->paths_.push_back(path);
 }
 
-ModelFile::ModelFile(const fs::path& path) : name_(quote(path.native())), place_(path) {}
+ModelFile::ModelFile(const fs::path& path) : name_(quote(path.string())), place_(path) {}
 
 ByteStream ModelFile::stream() const {
   return std::visit([](const auto& place) { return ByteStream(place); }, place_);
@@ -47,14 +47,14 @@ ByteStream ModelFile::open() const {
   const auto* path = std::get_if<fs::path>(&place_);
   if (path != nullptr) OpenedFiles::note(*path);
   std::error_code unresolved;
-  LoadAllowance::earn(path != nullptr ? fs::canonical(*path, unresolved).native() : name_,
+  LoadAllowance::earn(path != nullptr ? fs::canonical(*path, unresolved).string() : name_,
                       static_cast<double>(bytes.size()));
   return bytes;
 }
 
 fs::path path_inside(const fs::path& folder, const std::string& name) {
   const fs::path relative(name);
-  const bool stays_inside = !name.empty() && name.find('\0') == std::string::npos && relative.is_relative() &&
+  const bool stays_inside = !name.empty() && name.find('\0') == std::string::npos && !relative.has_root_path() &&
                             std::find(relative.begin(), relative.end(), "..") == relative.end();
   require<ModelError>(stays_inside, quote(name), " does not name a file inside the model's folder");
   return folder / relative;

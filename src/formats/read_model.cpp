@@ -81,20 +81,20 @@ StoredModel read_onnx(const ModelFile& file, const fs::path& path, const Choices
 }  // namespace
 
 StoredModel read_model(const fs::path& path, const Choices& choices) {
-  const fs::path file = blaming(quote(path.native()), [&] { return paddle::find_program(path); });
+  const fs::path file = blaming(quote(path.string()), [&] { return paddle::find_program(path); });
   if (is_onnx(file)) return read_onnx(ModelFile(file), file, choices);
   return read_paddle(ModelFile(file), file, choices, [&](const paddle::ProgramDesc& program) {
-    return blaming(quote(file.native()), [&] { return paddle::find_parameters(file, program); });
+    return blaming(quote(file.string()), [&] { return paddle::find_parameters(file, program); });
   });
 }
 
 StoredModel read_model(const fs::path& program, const fs::path& parameters, const Choices& choices) {
   if (is_onnx(program)) {
-    require<ModelError>(parameters.empty(), quote(program.native()), ": an ONNX model takes no parameter file");
+    require<ModelError>(parameters.empty(), quote(program.string()), ": an ONNX model takes no parameter file");
     return read_onnx(ModelFile(program), program, choices);
   }
   return read_paddle(ModelFile(program), program, choices, [&](const paddle::ProgramDesc& read) {
-    require<ModelError>(!parameters.empty() || read.parameters.empty(), quote(program.native()), ": the model has ",
+    require<ModelError>(!parameters.empty() || read.parameters.empty(), quote(program.string()), ": the model has ",
                         read.parameters.size(), " parameters, but no parameter file was given");
     return ModelFile(parameters);
   });

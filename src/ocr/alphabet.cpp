@@ -4,7 +4,8 @@
 #include <bit>
 #include <fstream>
 #include <optional>
-#include <sstream>
+
+#include "ocr/network.h"
 
 namespace sampan::ocr {
 namespace {
@@ -51,16 +52,6 @@ Kind kind_of(char32_t code) {
   return block != std::end(blocks) ? block->kind : left_to_right;
 }
 
-std::vector<std::string> lines_of(std::istream&& text) {
-  std::vector<std::string> lines;
-  for (std::string line; std::getline(text, line);) {
-    if (lines.empty() && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-    if (line.ends_with('\r')) line.pop_back();
-    lines.push_back(line);
-  }
-  return lines;
-}
-
 std::vector<std::string> characters(const RecognizerOptions& options, const Model& model, const std::string& name) {
   if (!options.keys.empty()) {
     std::error_code error;
@@ -70,8 +61,7 @@ std::vector<std::string> characters(const RecognizerOptions& options, const Mode
     return lines_of(std::move(file));
   }
   if (!options.alphabet.empty()) return options.alphabet;
-  const auto stored = model.metadata().find("character");
-  if (stored != model.metadata().end()) return lines_of(std::istringstream(stored->second));
+  if (std::vector<std::string> listed = listed_in_metadata(model); !listed.empty()) return listed;
   throw ModelError(name + " comes with no alphabet: give keys, a file with one character on each line, or put the " +
                    "model's inference.yml beside it");
 }

@@ -13,6 +13,7 @@ class Detector {
 
   /// The lines in one window of a page, as seen at `scale` times its size. A large window is seen in tiles.
   std::vector<Rect> find(const Image& image, const Bounds& window, float scale, const RunOptions& run) const;
+  void trim() const { model_.trim(); }
 
  private:
   Detector(const Network& network, const DetectorOptions& options);

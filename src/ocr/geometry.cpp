@@ -1,24 +1,12 @@
 #include "ocr/geometry.h"
 
-#include <span>
 #include <tuple>
 
 namespace sampan::ocr {
 namespace {
 
-Bounds bounds_along(std::span<const Point> points, Point direction) {
-  Bounds bounds;
-  for (const Point point : points) {
-    const float x = dot(point, direction), y = dot(point, clockwise(direction));
-    bounds = bounds | Bounds{x, y, x, y};
-  }
-  return bounds;
-}
-
 Rect rect_along(std::span<const Point> points, Point direction) {
-  const Bounds bounds = bounds_along(points, direction);
-  const Point centre = direction * bounds.centre().x + clockwise(direction) * bounds.centre().y;
-  return {centre, direction, bounds.width(), bounds.height()};
+  return Rect::of(bounds_along(points, direction), direction);
 }
 
 /// Andrew's monotone chain. The first point is repeated at the end.
@@ -38,6 +26,20 @@ std::vector<Point> convex_hull(std::vector<Point> points) {
 }
 
 }  // namespace
+
+Bounds bounds_along(std::span<const Point> points, Point direction) {
+  Bounds bounds;
+  for (const Point point : points) {
+    const float x = dot(point, direction), y = dot(point, clockwise(direction));
+    bounds = bounds | Bounds{x, y, x, y};
+  }
+  return bounds;
+}
+
+Rect Rect::of(const Bounds& bounds, Point direction) {
+  const auto [x, y] = bounds.centre();
+  return {direction * x + clockwise(direction) * y, direction, bounds.width(), bounds.height()};
+}
 
 bool Rect::contains(Point point) const {
   const Point offset = point - centre;

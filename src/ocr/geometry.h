@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <span>
 #include <vector>
 
 #include "sampan/ocr.h"
@@ -39,6 +40,9 @@ struct Bounds {
   }
 };
 
+/// Around some points, in the frame whose x axis runs along `direction`.
+Bounds bounds_along(std::span<const Point> points, Point direction);
+
 /// A rectangle at any angle, with a direction in which it is read.
 struct Rect {
   Point centre;
@@ -46,7 +50,8 @@ struct Rect {
   float length = 0;
   float height = 0;
 
-  static Rect of(const Bounds& bounds) { return {bounds.centre(), {1, 0}, bounds.width(), bounds.height()}; }
+  /// From bounds in the frame whose x axis runs along `direction`.
+  static Rect of(const Bounds& bounds, Point direction = {1, 0});
 
   float area() const { return length * height; }
   bool contains(Point point) const;

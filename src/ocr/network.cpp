@@ -1,6 +1,7 @@
 #include "ocr/network.h"
 
 #include <optional>
+#include <sstream>
 
 namespace sampan::ocr {
 namespace {
@@ -14,6 +15,8 @@ std::optional<Role> role_of(const Graph& graph) {
   return std::nullopt;
 }
 
+}  // namespace
+
 Picture picture_port(const Normalization& input, Colours colours) {
   Picture port = {.mean = input.mean, .scale = input.deviation};
   for (std::vector<float>* numbers : {&port.mean, &port.scale})
@@ -23,7 +26,20 @@ Picture picture_port(const Normalization& input, Colours colours) {
   return port;
 }
 
-}  // namespace
+std::vector<std::string> lines_of(std::istream&& text) {
+  std::vector<std::string> lines;
+  for (std::string line; std::getline(text, line);) {
+    if (lines.empty() && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    if (line.ends_with('\r')) line.pop_back();
+    lines.push_back(line);
+  }
+  return lines;
+}
+
+std::vector<std::string> listed_in_metadata(const Model& model) {
+  const auto stored = model.metadata().find("character");
+  return lines_of(std::istringstream(stored != model.metadata().end() ? stored->second : ""));
+}
 
 Network::Network(Role role, const std::filesystem::path& path, const Normalization& input, const std::string& device)
     : name((role == Role::det ? "det \"" : "rec \"") + path.string() + '"'), graph(Graph::load(path)) {

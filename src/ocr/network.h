@@ -1,7 +1,8 @@
-// What the detector and the recogniser share: a model that takes one picture and gives one tensor.
+// What the reader's models share.
 #pragma once
 
 #include <filesystem>
+#include <iosfwd>
 #include <string>
 
 #include "ocr/image.h"
@@ -9,9 +10,16 @@
 
 namespace sampan::ocr {
 
+/// What makes a model take bytes.
+Picture picture_port(const Normalization& input, Colours colours);
+
+std::vector<std::string> lines_of(std::istream&& text);
+/// The names of its classes, where RapidOCR's files have them; or none.
+std::vector<std::string> listed_in_metadata(const Model& model);
+
 enum class Role { det, rec };
 
-/// A model file that has been checked for its role, and how to load it so that it takes bytes.
+/// A detector or a recogniser that has been checked for its role, and how to load it so that it takes bytes.
 struct Network {
   /// Throws ModelError, saying what the model is instead, if its inputs and outputs do not suit the role.
   Network(Role role, const std::filesystem::path& path, const Normalization& input, const std::string& device);

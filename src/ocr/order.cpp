@@ -137,9 +137,7 @@ void add_rows(std::span<const Item> items, std::vector<Row>& rows) {
   }
 }
 
-}  // namespace
-
-std::vector<Row> reading_order(std::span<const Reading> lines, Point direction) {
+Items to_items(std::span<const Reading> lines, Point direction) {
   size_t leftward = 0, rightward = 0;
   for (const Reading& line : lines) {
     leftward += count_of(line, Kind::right_to_left);
@@ -147,6 +145,19 @@ std::vector<Row> reading_order(std::span<const Reading> lines, Point direction) 
   }
   Items all;
   for (const Reading& line : lines) all.push_back(to_item(line, all.size(), direction, leftward > rightward));
+  return all;
+}
+
+}  // namespace
+
+std::vector<Bounds> upright_places(std::span<const Reading> lines, Point direction) {
+  std::vector<Bounds> places;
+  for (const Item& item : to_items(lines, direction)) places.push_back(item.bounds);
+  return places;
+}
+
+std::vector<Row> reading_order(std::span<const Reading> lines, Point direction) {
+  Items all = to_items(lines, direction);
   std::ranges::stable_sort(all, {}, [](const Item& item) { return item.bounds.top; });
 
   std::vector<Row> rows;

@@ -1,9 +1,9 @@
 // The stages of reading a page, in their order.
 #include <numbers>
 
+#include "ocr/blocks.h"
 #include "ocr/direction.h"
 #include "ocr/gutters.h"
-#include "ocr/order.h"
 #include "ocr/search.h"
 #include "ocr/words.h"
 #include "sampan/ocr.h"
@@ -32,6 +32,20 @@ int checked_threads(int threads, int otherwise) {
   return threads > 0 ? threads : otherwise;
 }
 
+/// From afar, a frame or a table's rules may pass for large print. Then it reads doubtfully, and holds real lines.
+void drop_frames(std::vector<Reading>& lines) {
+  constexpr float sure = 0.95F;
+  std::vector<Rect> real;
+  for (const Reading& line : lines)
+    if (line.glyphs.size() >= 3 && line.score() >= sure) real.push_back(line.rect);
+  std::erase_if(lines, [&](const Reading& line) {
+    const auto is_held = [&](const Rect& r) {
+      return 3 * r.height < line.rect.height && share_inside(r, line.rect) > 0.9F;
+    };
+    return line.score() < sure && std::ranges::any_of(real, is_held);
+  });
+}
+
 /// Takes a page that was read from `area` of a picture back to that picture's coordinates.
 void place(Page& page, const Rect& area, const Bounds& picture) {
   const Point origin = area.corners()[0];
@@ -45,6 +59,10 @@ void place(Page& page, const Rect& area, const Bounds& picture) {
     place_box(line.box);
     for (Word& word : line.words) place_box(word.box);
   }
+  for (Block& block : page.blocks) {
+    place_box(block.box);
+    for (Cell& cell : block.cells) place_box(cell.box);
+  }
 }
 
 }  // namespace
@@ -52,6 +70,7 @@ void place(Page& page, const Rect& area, const Bounds& picture) {
 struct Reader::Stages {
   Detector detector;
   Recognizer recognizer;
+  Arranger arranger;
   int threads;
   bool accurate;
   float min_score;
@@ -72,6 +91,7 @@ struct Reader::Stages {
   Page read(const Image& image, const Survey& survey, const Rect& area, const Bounds& picture, const Work& work) const {
     std::vector<Reading> readings = read_lines(recognizer, image, survey.lines, survey.course, work);
     std::erase_if(readings, [&](const Reading& line) { return line.score() == 0 || line.score() < min_score; });
+    drop_frames(readings);
     const Point direction = prevailing_direction(readings, survey.course.direction);
     readings = cut_at_gutters(std::move(readings), image, direction);
     std::erase_if(readings, [](const Reading& line) { return line.score() == 0; });
@@ -82,11 +102,8 @@ struct Reader::Stages {
     const Point shown = area.along * direction.x + clockwise(area.along) * direction.y;
     Page page = {.width = rounded(picture.width()), .height = rounded(picture.height())};
     if (!lines.empty()) page.angle = std::atan2(shown.y, shown.x) * 180 / std::numbers::pi_v<float>;
-    int number = 0;
-    for (const Row& row : reading_order(readings, direction)) {
-      for (const size_t index : row) page.lines.emplace_back(std::move(lines[index])).row = number;
-      ++number;
-    }
+    const Point upright = survey.course.is_vertical_script ? clockwise(direction) * -1 : direction;
+    arranger.arrange(image, readings, std::move(lines), direction, upright, work, page);
     place(page, area, picture);
     return page;
   }
@@ -95,8 +112,8 @@ struct Reader::Stages {
 Reader::Reader(const std::filesystem::path& det, const std::filesystem::path& rec, const ReaderOptions& options) {
   const int threads = checked_threads(options.threads, default_threads());
   if (!(options.min_score >= 0 && options.min_score <= 1)) throw InputError("min_score must lie between 0 and 1");
-  stages_ = std::make_shared<const Stages>(
-      Stages{Detector(det, options), Recognizer(rec, options), threads, options.accurate, options.min_score});
+  stages_ = std::make_shared<const Stages>(Stages{Detector(det, options), Recognizer(rec, options), Arranger(options),
+                                                  threads, options.accurate, options.min_score});
 }
 
 Page Reader::read(const Pixels& picture, const RunOptions& options) const {
@@ -109,6 +126,17 @@ Page Reader::read(const Pixels& picture, const RunOptions& options) const {
   // The detector is at its best on upright text, and a page then reads the same whichever way it was scanned.
   const Image upright = image.turned(area.along);
   return stages_->read(upright, stages_->survey(upright, work), area, image.bounds(), work);
+}
+
+void Reader::trim() const {
+  stages_->detector.trim();
+  stages_->recognizer.trim();
+  stages_->arranger.trim();
+}
+
+const char* name_of(BlockKind kind) {
+  constexpr std::array names = {"paragraph", "title", "caption", "header", "footer", "figure", "table"};
+  return names.at(static_cast<size_t>(kind));
 }
 
 std::string Page::text() const {

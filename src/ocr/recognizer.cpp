@@ -204,6 +204,11 @@ std::vector<Glyph> Recognizer::read(const Image& image, const Rect& line, Ink::S
   return glyphs;
 }
 
+void Recognizer::trim() const {
+  full_.trim();
+  if (cheap_) cheap_->trim();
+}
+
 Reading Recognizer::skim(const Image& image, const Rect& line, const RunOptions& run) const {
   if (!cheap_) return {line, read(image, line, {0, line.length}, {full_, 1}, run)};
   const float pitch = std::max(Ink(image, line).stroke_pitch(), skimmed_pitch);

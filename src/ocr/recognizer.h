@@ -22,6 +22,7 @@ class Recognizer {
   Reading skim(const Image& image, const Rect& line, const RunOptions& run) const;
   /// Settles what skimming left in doubt.
   Reading checked(const Image& image, Reading reading, const RunOptions& run) const;
+  void trim() const;
 
  private:
   struct Pass {

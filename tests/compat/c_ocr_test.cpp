@@ -65,6 +65,15 @@ TEST_F(COcr, ReadsWhatTheCppApiReads) {
   EXPECT_NEAR(text.box[0][0], 40, 4);
   EXPECT_NEAR(text.box[2][0], 100, 4);
   EXPECT_EQ(sampan_ocr_page_word(page, 0, 9, &text), SAMPAN_INPUT_ERROR);
+
+  SampanOcrBlock block{};
+  ASSERT_EQ(sampan_ocr_page_block_count(page), 1);
+  ASSERT_EQ(sampan_ocr_page_block(page, 0, &block), SAMPAN_OK);
+  EXPECT_STREQ(block.kind, "paragraph");
+  EXPECT_STREQ(block.text, "HELP HELP");
+  EXPECT_EQ(block.line_count, wanted.lines.size());
+  SampanOcrCell cell{};
+  EXPECT_EQ(sampan_ocr_page_cell(page, 0, 0, &cell), SAMPAN_INPUT_ERROR);
 }
 
 TEST_F(COcr, BadArgumentsAreErrors) {

@@ -140,11 +140,19 @@ void differential(const Case& build, const Expectations& expected) {
       << "the case fell back to the reference";
 }
 
-ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name) {
-  if (const char* previous = std::getenv(name)) previous_ = previous;
-  setenv(name, value.c_str(), 1);
+void ScopedVariable::set(const std::optional<std::string>& value) const {
+#ifdef _WIN32
+  _putenv_s(name_, value.value_or("").c_str());
+#else
+  value ? setenv(name_, value->c_str(), 1) : unsetenv(name_);
+#endif
 }
 
-ScopedVariable::~ScopedVariable() { previous_ ? setenv(name_, previous_->c_str(), 1) : unsetenv(name_); }
+ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name) {
+  if (const char* previous = std::getenv(name)) previous_ = previous;
+  set(value);
+}
+
+ScopedVariable::~ScopedVariable() { set(previous_); }
 
 }  // namespace sampan::test

@@ -45,6 +45,8 @@ class ScopedVariable {
   ~ScopedVariable();
 
  private:
+  void set(const std::optional<std::string>& value) const;
+
   const char* name_;
   std::optional<std::string> previous_;
 };

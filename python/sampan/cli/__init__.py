@@ -19,6 +19,7 @@ from sampan.cli._report import Report, Status
 
 COMMANDS = [
     "ocr",
+    "serve",
     "run",
     "inspect",
     "bench",

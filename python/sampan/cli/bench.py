@@ -18,8 +18,9 @@ from typing import Any
 import numpy as np
 
 import sampan
+from sampan._core import peak_resident_bytes, resident_bytes
 from sampan._files import replacing
-from sampan._measuring import memory_status, seconds_of, timings
+from sampan._measuring import seconds_of, timings
 from sampan._text import type_text
 from sampan.cli._folding import add_folding_arguments, folding_options
 from sampan.cli._inputs import add_input_arguments, gather_inputs
@@ -55,17 +56,17 @@ def main(arguments: argparse.Namespace) -> Report:
 
 
 def _measure(arguments: argparse.Namespace) -> tuple[dict[str, Any], Profile]:
-    before = memory_status("VmRSS")
+    before = resident_bytes()
     start = time.perf_counter()
     model = load_model(arguments, **folding_options(arguments))
     load_ms = (time.perf_counter() - start) * 1e3
-    loaded = memory_status("VmRSS")
+    loaded = resident_bytes()
     inputs = gather_inputs(model.inputs, arguments)
 
     with Progress() as progress:
         first_ms = seconds_of(model.run, inputs) * 1e3
         samples = _timed_runs(lambda: model.run(inputs), arguments, progress)
-        peak = memory_status("VmHWM")
+        peak = peak_resident_bytes()
         profiles = []
         for done in range(count := min(_MOST_PROFILED_RUNS, math.ceil(len(samples) / 3))):
             progress.show(f"profiling: run {done + 1} of {count}")

@@ -7,7 +7,7 @@ to a folder goes on where it was stopped. A bad file is reported, the others are
 import argparse
 import gc
 
-from sampan.cli._options import positive_int
+from sampan.cli._reader_options import add_reader_arguments
 from sampan.cli._report import Status
 from sampan.errors import InputError
 
@@ -16,20 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("inputs", nargs="+", metavar="FILE_OR_FOLDER", help="pictures and PDFs; a folder is searched at any depth")
     add("--pages", metavar="N,N-N,...", help='which of each file, numbered from 1, such as "1-3,7,10-"; default: all')
-    add("--format", choices=["text", "json", "hocr"], help="default: what the suffix of -o says, or text")
+    formats = ["text", "json", "hocr", "markdown", "pdf"]
+    add("--format", choices=formats, help="pdf makes a searchable copy; default: what the suffix of -o says, or text")
     about = "a folder if it is one, ends with a slash, or has no suffix and there are several inputs"
     add("-o", "--output", metavar="FILE_OR_FOLDER", help=about)
     about = "also write NAME.PAGE.boxes.png with the boxes and the text, beside the output or in the current folder"
     add("--draw", action="store_true", help=about)
-    add = parser.add_argument_group("reading").add_argument
-    add("--size", choices=["tiny", "small", "medium"], default="small", help="of the official models; default: small")
-    add("--det", metavar="MODEL", help="another detector: a folder, program file, .onnx file or hf:// name")
-    add("--rec", metavar="MODEL", help="another recogniser")
-    add("--keys", metavar="FILE", help="its alphabet, one character on each line, if it comes without one")
-    add("--accurate", action="store_true", help="take no shortcut; this is about a third as fast")
-    add("--min-score", type=float, default=0.5, metavar="P", help="leave out lines that score less; default: 0.5")
-    add("--device", default="cpu", help="one that `sampan devices` lists; default: cpu")
-    add("--threads", type=positive_int, metavar="N", help="default: the cores that this process may use")
+    add_reader_arguments(parser)
 
 
 def main(arguments: argparse.Namespace) -> Status:

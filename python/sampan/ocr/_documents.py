@@ -112,13 +112,8 @@ def _decode(source: Source, selection: Selection) -> Generator[Sheet, None, None
     elif path is not None and not Path(path).is_file():  # a pipe can be read only once
         source = Path(path).read_bytes()
 
-    if _is_pdf(source):
-        try:
-            from sampan.ocr._pdf import draw_pages
-        except ImportError:
-            raise InputError(f'{label} is a PDF, which needs pypdfium2: pip install "sampan[ocr]"') from None
-        contents = bytes(source) if isinstance(source, bytes | bytearray | memoryview) else Path(str(path))
-        yield from draw_pages(contents, label, selection)
+    if is_pdf(source):
+        yield from _pdf_module(label).draw_pages(_pdf_contents(source), label, selection)
         return
     number = 0
     for page in pictures.read_pages(source, None, name=path):
@@ -131,6 +126,29 @@ def _decode(source: Source, selection: Selection) -> Generator[Sheet, None, None
             return
 
 
+def page_sizes(source: pictures.Source) -> Iterator[int]:
+    """The pixels of each page, without decoding any. For a PDF's page, those of its largest picture."""
+    label = label_of(source)
+    return (
+        _pdf_module(label).page_sizes(_pdf_contents(source), label)
+        if is_pdf(source)
+        else pictures.page_sizes(source, name=path_of(source))
+    )
+
+
+def _pdf_module(label: str) -> Any:
+    """It is imported late, since that takes as long as reading a small picture."""
+    try:
+        from sampan.ocr import _pdf
+    except ImportError:
+        raise InputError(f'{label} is a PDF, which needs pypdfium2: pip install "sampan[ocr]"') from None
+    return _pdf
+
+
+def _pdf_contents(source: pictures.Source) -> bytes | Path:
+    return bytes(source) if isinstance(source, bytes | bytearray | memoryview) else Path(str(path_of(source)))
+
+
 def _checked(array: NDArray[Any]) -> NDArray[np.uint8]:
     if array.dtype != np.uint8 or array.size == 0 or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
         raise InputError(f"an array must be uint8 [height, width, 1, 3 or 4], not {array.dtype} {list(array.shape)}")
@@ -139,7 +157,7 @@ def _checked(array: NDArray[Any]) -> NDArray[np.uint8]:
     return np.ascontiguousarray(array[..., 0] if array.shape[2:] == (1,) else array)
 
 
-def _is_pdf(source: pictures.Source) -> bool:
+def is_pdf(source: pictures.Source) -> bool:
     if isinstance(source, str | os.PathLike):
         with Path(source).open("rb") as file:
             head = file.read(1024)

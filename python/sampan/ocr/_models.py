@@ -18,7 +18,7 @@ SIZES = ("tiny", "small", "medium")
 Keys = PathLike | Sequence[str]
 
 _SETTINGS = "inference.yml"
-_DET, _REC = "DBPostProcess", "CTCLabelDecode"
+_METHODS = _DET, _REC, _TABLE = "DBPostProcess", "CTCLabelDecode", "TableLabelDecode"
 
 
 def find_model(given: PathLike | None, stage: str, size: str) -> Path:
@@ -62,6 +62,37 @@ def configure_recognizer(options: _core.RecognizerOptions, model: Path, keys: Ke
         raise InputError("keys must be a file with one character on each line, or a list of characters")
 
 
+def configure_table(options: _core.TableOptions, model: Path) -> None:
+    options.model = model
+    with _settings(model, _TABLE, options.input) as settings:
+        if side := settings.before.get("ResizeTableImage", {}).get("max_len"):
+            options.side = int(side.value)
+        if "character_dict" in settings.after:
+            options.tokens = _items(settings.after["character_dict"], str)
+
+
+def configure_layout(options: _core.LayoutOptions, model: Path) -> None:
+    """PaddleDetection writes these files, in a form of its own."""
+    options.model = model
+    with _reading_settings(model) as root:
+        sections = _fields(root)
+        steps = {step["type"].value: step for step in map(_fields, _nodes(sections.get("Preprocess")))}
+        options.labels = _items(sections["label_list"], str) if "label_list" in sections else []
+        if "draw_threshold" in sections:
+            options.threshold = float(sections["draw_threshold"].value)
+        if "Resize" in steps:
+            options.height, options.width = _items(steps["Resize"]["target_size"], int)
+        if step := steps.get("NormalizeImage"):
+            is_off = {name: str(node.value).lower() in ("false", "none") for name, node in step.items()}
+            unit = 255 if is_off.get("is_scale") else 1
+            mean, deviation = (
+                ([0], [1]) if is_off.get("norm_type") else (_items(step[n], float) for n in ("mean", "std"))
+            )
+            options.input.mean = [number / unit for number in mean]
+            options.input.deviation = [number / unit for number in deviation]
+            options.input.bgr = False
+
+
 def settings_file(model: Path) -> Path:
     return (model if model.is_dir() else model.parent) / _SETTINGS
 
@@ -77,25 +108,32 @@ class _Settings:
 
 
 @contextmanager
-def _settings(model: Path, method: str, normalization: _core.Normalization) -> Iterator[_Settings]:
-    """Sets what both stages have, and blames the file for any value that the block cannot use."""
+def _reading_settings(model: Path) -> Iterator[Any]:
+    """The root of the model's file, or None. Blames the file for any value that the block cannot use."""
     path = settings_file(model)
     try:
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-        settings = _Settings(yaml.compose(path.read_bytes(), loader) if path.exists() else None)
+        yield yaml.compose(path.read_bytes(), loader) if path.exists() else None
+    except (OSError, yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise ModelError(f'"{path}" cannot be used: {cause}') from None
+
+
+@contextmanager
+def _settings(model: Path, method: str, normalization: _core.Normalization) -> Iterator[_Settings]:
+    """Sets what all of PaddleOCR's models have."""
+    with _reading_settings(model) as root:
+        settings = _Settings(root)
         stated = settings.after["name"].value.removeprefix("Distillation") if "name" in settings.after else method
-        if stated not in (_DET, _REC):
-            raise ValueError(f"its PostProcess is {stated}, but only {_DET} and {_REC} are known")
-        if stated != method:  # the other model's, in the same folder
+        if stated not in _METHODS:
+            raise ValueError(f"its PostProcess is {stated}, but only {', '.join(_METHODS)} are known")
+        if stated != method:  # another model's, in the same folder
             settings = _Settings(None)
         if mode := settings.before.get("DecodeImage", {}).get("img_mode"):
             normalization.bgr = {"BGR": True, "RGB": False, "GRAY": False}[mode.value]
         if step := settings.before.get("NormalizeImage"):
             _normalize(normalization, step)
         yield settings
-    except (OSError, yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
-        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else " ".join(str(error).split())
-        raise ModelError(f'"{path}" cannot be used: {cause}') from None
 
 
 def _normalize(normalization: _core.Normalization, step: dict[str, Any]) -> None:

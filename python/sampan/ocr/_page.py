@@ -26,8 +26,35 @@ class Line(NamedTuple):
     row: int
 
 
+class Cell(NamedTuple):
+    """Rows and columns count from 0."""
+
+    text: str
+    box: Box
+    row: int
+    column: int
+    row_span: int
+    column_span: int
+
+
+class Block(NamedTuple):
+    """Each line of a page is in one block.
+
+    Attributes:
+        kind: "paragraph", "title", "caption", "header", "footer", "figure" or "table".
+        text: its lines run together; a table's or a figure's has a line of text for each row.
+        cells: of a table, row by row.
+    """
+
+    kind: str
+    text: str
+    box: Box
+    lines: list[Line]
+    cells: list[Cell]
+
+
 class Page(NamedTuple):
-    """The text of a page, with one line for each row, and its lines, both in reading order.
+    """The text of a page, with one line for each row, its lines and its blocks, all in reading order.
 
     Attributes:
         angle: the direction in which most lines run, in degrees clockwise; 90 for a page that lies on its right side.
@@ -39,6 +66,7 @@ class Page(NamedTuple):
 
     text: str
     lines: list[Line]
+    blocks: list[Block]
     width: int
     height: int
     angle: float = 0.0

@@ -3,10 +3,10 @@
 import math
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
@@ -14,6 +14,8 @@ from pypdfium2 import raw
 from sampan.errors import InputError
 from sampan.ocr._documents import Selection, Sheet
 from sampan.pictures import MAX_PIXELS
+
+T = TypeVar("T")
 
 _POINTS_PER_INCH = 72
 _TYPE_DPI = 300  # for text and drawings
@@ -25,6 +27,20 @@ _pdfium_lock = threading.RLock()  # PDFium is not thread-safe
 
 
 def draw_pages(source: Path | bytes, label: str, selection: Selection) -> Iterator[Sheet]:
+    return _for_pages(source, label, selection, _draw)
+
+
+def page_sizes(source: Path | bytes, label: str) -> Iterator[int]:
+    return _for_pages(source, label, Selection(), lambda page, *_: _largest_picture(page))
+
+
+def _largest_picture(page: Any) -> int:
+    return max((math.prod(image.get_px_size()) for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])), default=0)
+
+
+def _for_pages(
+    source: Path | bytes, label: str, selection: Selection, work: Callable[[Any, int, str], T]
+) -> Iterator[T]:
     with _using_pdfium(label):
         document = pdfium.PdfDocument(source)
     try:
@@ -35,8 +51,8 @@ def draw_pages(source: Path | bytes, label: str, selection: Selection) -> Iterat
             count = len(document)
         for number in filter(selection.__contains__, range(1, count + 1)):
             with _using_pdfium(page_label := f"page {number} of {label}"), closing(document[number - 1]) as page:
-                sheet = _draw(page, number, page_label)
-            yield sheet
+                result = work(page, number, page_label)
+            yield result
     finally:
         with _pdfium_lock:
             document.close()
@@ -74,7 +90,7 @@ def _draw(page: Any, number: int, label: str) -> Sheet:
             has_type |= raw.FPDFTextObj_GetTextRenderMode(item) != raw.FPDF_TEXTRENDERMODE_INVISIBLE
         else:
             has_type |= item.type != raw.FPDF_PAGEOBJ_FORM
-    if any(math.prod(image.get_px_size()) > MAX_PIXELS for image in images):
+    if _largest_picture(page) > MAX_PIXELS:
         raise InputError(f"{label} holds a picture of more than {MAX_PIXELS:,} pixels, which is the limit")
 
     # A scan is drawn pixel for pixel. Among type, a small logo does not count, however fine it is.

@@ -17,8 +17,16 @@ from sampan._options import as_threads
 from sampan._sources import PathLike
 from sampan.errors import InputError
 from sampan.ocr._documents import Selection, Sheet, Source, each_document, label_of, path_of, sheets_of
-from sampan.ocr._models import SIZES, Keys, configure_detector, configure_recognizer, find_model
-from sampan.ocr._page import Line, Page, Word
+from sampan.ocr._models import (
+    SIZES,
+    Keys,
+    configure_detector,
+    configure_layout,
+    configure_recognizer,
+    configure_table,
+    find_model,
+)
+from sampan.ocr._page import Block, Cell, Line, Page, Word
 
 T = TypeVar("T")
 _Outcome = Page | InputError | None  # None ends a document
@@ -33,6 +41,9 @@ class Reader:
         size: of the official models: "tiny", "small" or "medium".
         keys: the recogniser's alphabet, as a file with one character on each line or as a list. By default it is that
             of its inference.yml, or of its metadata.
+        layout: a PicoDet or PP-DocLayout model, which finds titles, tables, figures and the like. Without one,
+            paragraphs and titles come from geometry.
+        table: a SLANet model, which finds a table's cells. Without `layout`, the whole picture is one table.
         accurate: take no shortcut: read every line in full, and search the page at a larger scale.
         min_score: a line that scores less is taken for dirt or a drawing.
     """
@@ -47,6 +58,8 @@ class Reader:
         *,
         size: str = "small",
         keys: Keys | None = None,
+        layout: PathLike | None = None,
+        table: PathLike | None = None,
         min_score: float = 0.5,
     ) -> None:
         if size not in SIZES:
@@ -60,9 +73,19 @@ class Reader:
         if device != "cpu":
             find_plugins()
         self.det, self.rec = find_model(det, "det", size), find_model(rec, "rec", size)
+        self.layout = None if layout is None else find_model(layout, "layout", size)
+        self.table = None if table is None else find_model(table, "table", size)
         configure_detector(options.det, self.det)
         configure_recognizer(options.rec, self.rec, keys)
+        if self.layout:
+            configure_layout(options.layout, self.layout)
+        if self.table:
+            configure_table(options.table, self.table)
         self._native = _core.Reader(self.det, self.rec, options)
+
+    def trim(self) -> None:
+        """Free the models' scratch memory, as `Model.trim` does."""
+        self._native.trim()
 
     def read(
         self, source: Source, *, timeout: float | None = None, should_stop: Callable[[], object] | None = None
@@ -83,6 +106,7 @@ class Reader:
         *,
         pages: str | Iterable[int] | None = None,
         keep_pictures: bool = False,
+        should_stop: Callable[[], object] = bool,
     ) -> Iterator[Page]:
         """Every page of one or many files and folders, in order. It reads only a page or a few ahead of the caller.
 
@@ -91,8 +115,10 @@ class Reader:
         Args:
             pages: which of each file, numbered from 1: numbers, or text such as "1-3,7,10-".
             keep_pictures: give each page the `picture` that was read.
+            should_stop: is called now and then, from any thread, and ends the reading with `CancelledError` if true.
         """
-        with closing(self.read_documents(sources, pages=pages, keep_pictures=keep_pictures)) as documents:
+        documents = self.read_documents(sources, pages=pages, keep_pictures=keep_pictures, should_stop=should_stop)
+        with closing(documents):
             for _, document in documents:
                 yield from document
 
@@ -102,13 +128,14 @@ class Reader:
         *,
         pages: str | Iterable[int] | None = None,
         keep_pictures: bool = False,
+        should_stop: Callable[[], object] = bool,
     ) -> Generator[tuple[Source, Iterator[Page]], None, None]:
         """As `read_all`, but each file with its own pages, which raise `InputError` if that file is bad.
 
         As with `itertools.groupby`, a file's pages are gone once the next file is taken.
         """
         stop = threading.Event()
-        steps = self._steps(sources, Selection(pages), keep_pictures, stop.is_set)
+        steps = self._steps(sources, Selection(pages), keep_pictures, lambda: stop.is_set() or bool(should_stop()))
         with closing(_in_pipeline(steps, self._threads, stop)) as outcomes:
             for source, first in outcomes:
                 own = itertools.takewhile(bool, itertools.chain([first], (outcome for _, outcome in outcomes)))
@@ -142,12 +169,15 @@ class Reader:
     ) -> Page:
         height, width = sheet.pixels.shape[:2]
         try:
-            text, found, angle = self._native.read(np.atleast_3d(sheet.pixels), timeout, should_stop)
+            text, found, parts, angle = self._native.read(np.atleast_3d(sheet.pixels), timeout, should_stop)
         except InputError as error:
             raise InputError(f"page {sheet.number} of {label_of(source)}: {error}") from None
         lines = [Line(*own, [Word(*word) for word in words], row) for own, words, row in found]
+        blocks = [
+            Block(*own, lines[at : at + count], [Cell(*cell) for cell in cells]) for own, at, count, cells in parts
+        ]
         picture = Image.fromarray(sheet.pixels) if keep_picture else None
-        return Page(text, lines, width, height, angle, path_of(source), sheet.number, sheet.dpi, picture)
+        return Page(text, lines, blocks, width, height, angle, path_of(source), sheet.number, sheet.dpi, picture)
 
 
 def _raising(outcomes: Iterator[_Outcome]) -> Iterator[Page]:

@@ -1,35 +1,40 @@
 """Pages as a document. Each format gives its pieces as the pages come, so none is held for long."""
 
 import html
+import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import sampan
-from sampan._text import printable
-from sampan.ocr._page import Box, Line, Page, Word
+from sampan._text import harmless, printable
+from sampan.ocr._markdown import as_markdown
+from sampan.ocr._page import Block, Box, Line, Page, Word
 
-__all__ = ["FORMATS", "Format", "as_hocr", "as_json", "as_text", "page_data"]
+__all__ = ["FORMATS", "Format", "as_hocr", "as_json", "as_markdown", "as_text", "page_data"]
 
 
 def as_text(pages: Iterable[Page]) -> Iterator[str]:
     """A form feed stands between pages, as it does for pdftotext."""
     for index, page in enumerate(pages):
-        yield "\f" * (index > 0) + "".join(f"{_harmless(row)}\n" for row in page.text.split("\n") if row)
-
-
-def _harmless(text: str) -> str:
-    """With control characters escaped, but for the non-joiner that Persian and Indic words are spelt with."""
-    return "\u200c".join(map(printable, text.split("\u200c")))
+        yield "\f" * (index > 0) + "".join(f"{harmless(row)}\n" for row in page.text.split("\n") if row)
 
 
 def page_data(page: Page) -> dict[str, Any]:
     """A page as plain data, with rounded numbers."""
 
-    def piece(piece: Word | Line) -> dict[str, Any]:
-        box = [[round(x, 1), round(y, 1)] for x, y in piece.box]
-        return {"text": piece.text, "score": round(piece.score, 4), "box": box}
+    def corners(box: Box) -> list[list[float]]:
+        return [[round(x, 1), round(y, 1)] for x, y in box]
 
+    def piece(piece: Word | Line) -> dict[str, Any]:
+        return {"text": piece.text, "score": round(piece.score, 4), "box": corners(piece.box)}
+
+    def block(block: Block) -> dict[str, Any]:
+        cells = [cell._asdict() | {"box": corners(cell.box)} for cell in block.cells]
+        lines = [next(numbers) for _ in block.lines]
+        return {"kind": block.kind, "text": block.text, "box": corners(block.box), "lines": lines, "cells": cells}
+
+    numbers = itertools.count()
     return {
         "source": page.source and page.source.encode(errors="surrogateescape").decode(errors="backslashreplace"),
         "number": page.number,
@@ -39,14 +44,15 @@ def page_data(page: Page) -> dict[str, Any]:
         "angle": round(page.angle, 2) + 0.0,
         "text": page.text,
         "lines": [piece(line) | {"row": line.row, "words": list(map(piece, line.words))} for line in page.lines],
+        "blocks": list(map(block, page.blocks)),
     }
 
 
-def as_json(pages: Iterable[Page]) -> Iterator[str]:
+def as_json(pages: Iterable[Page], data: Callable[[Page], object] = page_data) -> Iterator[str]:
     """{"pages": [...]} with a page on each line, in ASCII that is also safe inside an HTML script element."""
     yield '{"pages": ['
     for index, page in enumerate(pages):
-        yield "," * (index > 0) + "\n" + json.dumps(page_data(page)).replace("<", "\\u003c")
+        yield "," * (index > 0) + "\n" + json.dumps(data(page)).replace("<", "\\u003c")
     yield "\n]}\n"
 
 
@@ -69,17 +75,22 @@ def _hocr_page(page: Page, index: int) -> Iterator[str]:
     properties = [f'image "{name}"', f"bbox 0 0 {page.width} {page.height}", f"ppageno {page.number - 1}"]
     properties += [f"scan_res {page.dpi:.0f} {page.dpi:.0f}"] if page.dpi else []
     yield f'<div class="ocr_page" id="page_{index}" title="{html.escape("; ".join(properties))}">\n'
-    for number, line in enumerate(page.lines, 1):
-        turn = f"; textangle {angle}" if (angle := _quarter_turns(line.box) * 90) else ""
-        yield f'<p class="ocr_par" title="{_bbox(line.box)}">'
-        yield f'<span class="ocr_line" id="line_{index}_{number}" title="{_bbox(line.box)}{turn}">'
-        yield " ".join(
-            f'<span class="ocrx_word" title="{_bbox(word.box)}; x_wconf {round(100 * word.score)}">'
-            f"{html.escape(_harmless(word.text))}</span>"
-            for word in line.words
-        )
-        yield "</span></p>\n"
+    numbers = itertools.count(1)
+    for block in page.blocks:
+        if block.lines:
+            lines = (_hocr_line(line, f"line_{index}_{next(numbers)}") for line in block.lines)
+            yield f'<p class="ocr_par" title="{_bbox(block.box)}">\n{"".join(lines)}</p>\n'
     yield "</div>\n"
+
+
+def _hocr_line(line: Line, name: str) -> str:
+    turn = f"; textangle {angle}" if (angle := _quarter_turns(line.box) * 90) else ""
+    words = " ".join(
+        f'<span class="ocrx_word" title="{_bbox(word.box)}; x_wconf {round(100 * word.score)}">'
+        f"{html.escape(harmless(word.text))}</span>"
+        for word in line.words
+    )
+    return f'<span class="ocr_line" id="{name}" title="{_bbox(line.box)}{turn}">{words}</span>\n'
 
 
 def _quarter_turns(box: Box) -> int:
@@ -95,7 +106,13 @@ def _bbox(box: Box) -> str:
 
 class Format(NamedTuple):
     suffix: str
+    media_type: str
     write: Callable[[Iterable[Page]], Iterator[str]]
 
 
-FORMATS = {"text": Format(".txt", as_text), "json": Format(".json", as_json), "hocr": Format(".hocr", as_hocr)}
+FORMATS = {
+    "text": Format(".txt", "text/plain", as_text),
+    "json": Format(".json", "application/json", as_json),
+    "hocr": Format(".hocr", "application/xhtml+xml", as_hocr),
+    "markdown": Format(".md", "text/markdown", as_markdown),
+}

@@ -31,24 +31,32 @@ ocr::Normalization normalization_from_c(const SampanOcrNormalization& input) {
 
 ocr::ReaderOptions reader_options(const SampanOcrOptions* given) {
   if (given == nullptr) return {};
+  const auto path = [](const char* name) { return name != nullptr ? name : ""; };
+  std::vector<std::string> labels;
+  for (const char* const* label = given->layout_labels; label != nullptr && *label != nullptr; ++label)
+    labels.emplace_back(*label);
   return {.device = non_null(given->device, "device"),
           .threads = given->threads,
           .accurate = given->accurate,
           .min_score = given->min_score,
           .det = {normalization_from_c(given->det_input), given->thresh, given->box_thresh, given->unclip_ratio},
-          .rec = {.input = normalization_from_c(given->rec_input),
-                  .height = given->height,
-                  .keys = given->keys != nullptr ? given->keys : ""}};
+          .rec = {.input = normalization_from_c(given->rec_input), .height = given->height, .keys = path(given->keys)},
+          .layout = {.model = path(given->layout), .labels = labels},
+          .table = {.model = path(given->table)}};
+}
+
+template <class Record>
+Record with_box(Record record, const ocr::Box& box) {
+  for (size_t i = 0; i < box.size(); ++i) {
+    record.box[i][0] = box[i].x;
+    record.box[i][1] = box[i].y;
+  }
+  return record;
 }
 
 template <class Piece>
 SampanOcrText text_to_c(const Piece& piece, int row, size_t word_count) {
-  SampanOcrText text = {.text = piece.text.c_str(), .score = piece.score, .row = row, .word_count = word_count};
-  for (size_t i = 0; i < piece.box.size(); ++i) {
-    text.box[i][0] = piece.box[i].x;
-    text.box[i][1] = piece.box[i].y;
-  }
-  return text;
+  return with_box(SampanOcrText{piece.text.c_str(), piece.score, {}, row, word_count}, piece.box);
 }
 
 }  // namespace
@@ -67,8 +75,7 @@ SampanOcrOptions sampan_ocr_default_options() {
           options.det.box_thresh,
           options.det.unclip_ratio,
           normalization_to_c(options.rec.input),
-          options.rec.height,
-          nullptr};
+          options.rec.height};
 }
 
 SampanStatus sampan_ocr_reader_create(const char* det, const char* rec, const SampanOcrOptions* options,
@@ -105,5 +112,23 @@ SampanStatus sampan_ocr_page_word(const SampanOcrPage* page, size_t line, size_t
   return as_status([&] {
     const ocr::Line& found = item_at(non_null(page, "page")->page.lines, line);
     *non_null(text, "text") = text_to_c(item_at(found.words, word), found.row, 0);
+  });
+}
+
+size_t sampan_ocr_page_block_count(const SampanOcrPage* page) { return page != nullptr ? page->page.blocks.size() : 0; }
+
+SampanStatus sampan_ocr_page_block(const SampanOcrPage* page, size_t block, SampanOcrBlock* found) {
+  return as_status([&] {
+    const ocr::Block& b = item_at(non_null(page, "page")->page.blocks, block);
+    *non_null(found, "found") = with_box(
+        SampanOcrBlock{name_of(b.kind), b.text.c_str(), {}, b.first_line, b.line_count, b.cells.size()}, b.box);
+  });
+}
+
+SampanStatus sampan_ocr_page_cell(const SampanOcrPage* page, size_t block, size_t cell, SampanOcrCell* found) {
+  return as_status([&] {
+    const ocr::Cell& c = item_at(item_at(non_null(page, "page")->page.blocks, block).cells, cell);
+    *non_null(found, "found") =
+        with_box(SampanOcrCell{c.text.c_str(), {}, c.row, c.column, c.row_span, c.column_span}, c.box);
   });
 }

@@ -1,17 +1,16 @@
 #include "api/c/status.h"
 
+#include <array>
+#include <string_view>
+
 namespace sampan {
 namespace {
 
-thread_local std::string last_error_text;
-thread_local const char* last_error = "";
+/// It needs neither an allocation, which could fail, nor a destructor, which MinGW runs too late.
+thread_local std::array<char, 16384> last_error;
 
-SampanStatus failed(SampanStatus status, const char* message) noexcept {
-  try {
-    last_error = last_error_text.assign(message).c_str();
-  } catch (const std::bad_alloc&) {
-    last_error = "out of memory";
-  }
+SampanStatus failed(SampanStatus status, std::string_view message) noexcept {
+  last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
   return status;
 }
 
@@ -44,4 +43,4 @@ SampanStatus as_status(FunctionRef<void()> work) noexcept {
 
 }  // namespace sampan
 
-const char* sampan_last_error() { return sampan::last_error; }
+const char* sampan_last_error() { return sampan::last_error.data(); }

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/check.h"
+#include "base/os/system.h"
 
 namespace sampan {
 namespace {
@@ -46,7 +47,7 @@ ByteStream::ByteStream(const fs::path& path) {
   require<ModelError>(fs::is_regular_file(status), "is not a regular file");  // opening a pipe could wait for ever
   size_ = fs::file_size(path, error);
   if (error) cannot_read(error);
-  file_.reset(std::fopen(path.c_str(), "rbe"));
+  file_.reset(os::open_to_read(path));
   if (!file_) cannot_read(last_error());
 }
 
@@ -85,7 +86,7 @@ std::string ByteStream::peek(std::uint64_t count) {
 }
 
 void ByteStream::seek(std::uint64_t position) {
-  if (file_ && fseeko(file_.get(), static_cast<off_t>(position), SEEK_SET) != 0) cannot_read(last_error());
+  if (file_ && !os::seek(file_.get(), position)) cannot_read(last_error());
   position_ = position;
 }
 

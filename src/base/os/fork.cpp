@@ -1,11 +1,10 @@
 #include "base/os/fork.h"
 
-#include <pthread.h>
-
 #include <array>
 #include <cstdint>
 
 #include "base/os/memory.h"
+#include "base/os/system.h"
 
 namespace sampan {
 namespace {
@@ -15,7 +14,7 @@ struct alignas(cache_line) Stripe {
 };
 
 /// A prime, so that aligned addresses spread over all of them.
-constinit std::array<Stripe, 17> stripes;
+std::array<Stripe, 17> stripes;
 
 void lock_stripes() {
   for (Stripe& stripe : stripes) stripe.mutex.lock();
@@ -27,10 +26,13 @@ void unlock_stripes() {
 
 constinit int forks = 0;
 
-[[maybe_unused]] const int fork_handlers = pthread_atfork(lock_stripes, unlock_stripes, [] {
-  ++forks;
-  unlock_stripes();
-});
+[[maybe_unused]] const bool has_fork_handlers = [] {
+  os::on_fork(lock_stripes, unlock_stripes, [] {
+    ++forks;
+    unlock_stripes();
+  });
+  return true;
+}();
 
 }  // namespace
 

@@ -1,7 +1,5 @@
 #include "base/os/machine.h"
 
-#include <sched.h>
-#include <unistd.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -10,11 +8,11 @@
 #include <fstream>
 #include <set>
 #include <string>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "base/arithmetic.h"
+#include "base/os/system.h"
 
 namespace sampan {
 namespace {
@@ -46,16 +44,6 @@ std::optional<int> own_quota(const fs::path& group) {
   return static_cast<int>(std::min<int64_t>(ceil_div(quota, period), 1 << 20));
 }
 
-std::vector<int> allowed_cpus() {
-  std::vector<int> cpus;
-  cpu_set_t set;
-  const bool is_known = sched_getaffinity(0, sizeof set, &set) == 0;
-  for (int cpu = 0; cpu < (is_known ? CPU_SETSIZE : static_cast<int>(std::thread::hardware_concurrency())); ++cpu) {
-    if (!is_known || CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
 bool lists_cpu(const std::string& controllers) { return ("," + controllers + ",").find(",cpu,") != std::string::npos; }
 
 /// Version 1 has a mount for each set of controllers, whose name need not list them in the kernel's order.
@@ -64,7 +52,7 @@ std::vector<fs::path> cpu_mounts(const fs::path& root, const std::string& contro
   std::vector<fs::path> mounts;
   std::error_code error;
   for (fs::directory_iterator entry(root, error), end; lists_cpu(controllers) && entry != end; entry.increment(error)) {
-    if (lists_cpu(entry->path().filename())) mounts.push_back(entry->path());
+    if (lists_cpu(entry->path().filename().string())) mounts.push_back(entry->path());
   }
   return mounts;
 }
@@ -96,26 +84,9 @@ int core_count(const fs::path& root, std::span<const int> cpus) {
   return static_cast<int>(cores.size());
 }
 
-int usable_cores() {
-  thread_local std::vector<int> counted;  // the topology takes a file for each CPU
-  thread_local int cores = 0;
-  if (std::vector<int> allowed = allowed_cpus(); allowed != counted) {
-    cores = core_count("/sys/devices/system/cpu", allowed);
-    counted = std::move(allowed);
-  }
-  std::ifstream groups("/proc/self/cgroup");
-  return std::max(std::min(cores, cgroup_cpu_quota("/sys/fs/cgroup", groups).value_or(cores)), 1);
-}
-
 std::size_t l2_cache_bytes() {
-  static const std::size_t bytes = [] {
-    long reported = 0;
-#ifdef _SC_LEVEL2_CACHE_SIZE
-    reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-#endif
-    return reported > 0 ? std::clamp(reported, 256L << 10, 2048L << 10) : 512L << 10;
-  }();
-  return bytes;
+  static const std::size_t reported = os::reported_l2_bytes();
+  return reported > 0 ? std::clamp<std::size_t>(reported, 256 << 10, 2048 << 10) : 512 << 10;
 }
 
 DenormalMode::DenormalMode() : own_(float_mode()), current_(own_) {}

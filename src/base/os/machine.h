@@ -7,6 +7,7 @@
 #include <iosfwd>
 #include <optional>
 #include <span>
+#include <string>
 
 namespace sampan {
 
@@ -19,6 +20,11 @@ int core_count(const std::filesystem::path& root, std::span<const int> cpus);
 /// The tightest CPU quota, rounded up, of the cgroups (v1 or v2) that `groups` lists, as /proc/self/cgroup does, and of
 /// their parents. They are mounted at or under `root`.
 std::optional<int> cgroup_cpu_quota(const std::filesystem::path& root, std::istream& groups);
+
+bool has_neon_dot_product();
+
+/// In UTF-8; empty if it is not set.
+std::string environment_variable(const char* name);
 
 /// The size of one core's level-2 cache.
 std::size_t l2_cache_bytes();

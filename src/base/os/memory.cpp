@@ -1,11 +1,6 @@
 #include "base/os/memory.h"
 
-#include <sys/mman.h>
-
 #include <cstdlib>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
@@ -13,6 +8,7 @@
 
 #include "base/check.h"
 #include "base/load_allowance.h"
+#include "base/os/system.h"
 
 namespace sampan {
 namespace {
@@ -34,11 +30,9 @@ std::byte* aligned(void* start, std::size_t alignment) {
 }
 
 /// Asks for huge pages wherever whole ones lie within the block.
-void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
-#ifdef MADV_HUGEPAGE
+void prefer_huge_pages(void* start, std::size_t bytes) {
   std::byte* first = aligned(start, huge_page);
-  madvise(first, (static_cast<std::byte*>(start) + bytes - first) / huge_page * huge_page, MADV_HUGEPAGE);
-#endif
+  os::prefer_huge_pages(first, (static_cast<std::byte*>(start) + bytes - first) / huge_page * huge_page);
 }
 
 }  // namespace
@@ -61,17 +55,11 @@ std::shared_ptr<std::byte> allocate_pages(std::size_t bytes) {
   if (bytes < huge_page || watches_heap) return allocate(bytes);
   LoadAllowance::spend(static_cast<double>(bytes));
   const std::size_t mapped = bytes + huge_page;
-  void* start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) out_of_memory(bytes);
+  void* start = os::map_pages(mapped);
+  if (start == nullptr) out_of_memory(bytes);
   std::byte* data = aligned(start, huge_page);
   prefer_huge_pages(data, bytes);
-  return {data, [start, mapped](std::byte*) { munmap(start, mapped); }};
-}
-
-void release_free_memory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
+  return {data, [start, mapped](std::byte*) { os::unmap_pages(start, mapped); }};
 }
 
 }  // namespace sampan

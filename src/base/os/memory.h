@@ -18,4 +18,11 @@ std::shared_ptr<std::byte> allocate_pages(std::size_t bytes);
 /// Hands the heap's free memory back to the system.
 void release_free_memory();
 
+/// The bytes of this process that are resident, now and at their peak.
+struct MemoryUse {
+  std::size_t resident = 0;
+  std::size_t peak = 0;
+};
+MemoryUse memory_use();
+
 }  // namespace sampan

@@ -2,14 +2,12 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#else
-#include <sys/auxv.h>
 #endif
 
 #include <array>
-#include <cstdlib>
 
 #include "base/check.h"
+#include "base/os/machine.h"
 
 namespace sampan::cpu {
 
@@ -66,7 +64,7 @@ std::vector<BuiltIsa> find_built() {
 #else
 std::vector<BuiltIsa> find_built() {
   return {{{"neon", &neon::kernels, &integer_neon::table}, true},
-          {{"neon_dot", &neon::kernels, &integer_neon_dot::table}, (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0}};
+          {{"neon_dot", &neon::kernels, &integer_neon_dot::table}, has_neon_dot_product()}};
 }
 #endif
 
@@ -90,8 +88,8 @@ const std::vector<Isa>& runnable_isas() {
 }
 
 Isa selected_isa() {
-  const char* cap = std::getenv("SAMPAN_MAX_ISA");
-  if (cap == nullptr || *cap == '\0') return runnable_isas().back();
+  const std::string cap = environment_variable("SAMPAN_MAX_ISA");
+  if (cap.empty()) return runnable_isas().back();
   std::vector<std::string_view> names;
   Isa best = runnable_isas().front();
   for (const auto& [isa, is_runnable] : built()) {

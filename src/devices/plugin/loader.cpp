@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <mutex>
 #include <set>
 #include <sstream>
 
 #include "base/check.h"
 #include "base/os/library.h"
+#include "base/os/machine.h"
 
 namespace sampan::plugin {
 namespace {
@@ -39,9 +39,8 @@ std::set<fs::path> entries_of(const fs::path& folder) {
 
 std::vector<fs::path> search_path() {
   std::vector<fs::path> folders;
-  const char* listed = std::getenv("SAMPAN_PLUGIN_PATH");
-  std::istringstream stream(listed != nullptr ? listed : "");
-  for (std::string folder; std::getline(stream, folder, ':');) {
+  std::istringstream stream(environment_variable("SAMPAN_PLUGIN_PATH"));
+  for (std::string folder; std::getline(stream, folder, path_list_separator);) {
     if (!folder.empty()) folders.emplace_back(folder);
   }
   {
@@ -54,9 +53,9 @@ std::vector<fs::path> search_path() {
     if (home.filename() == "sampan") folders.push_back(home.parent_path() / pip_folder);
   }
   for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    const char* environment = std::getenv(variable);
-    if (environment == nullptr || *environment == '\0') continue;
-    for (const fs::path& entry : entries_of(fs::path(environment) / "lib")) {
+    const fs::path environment = environment_variable(variable);
+    if (environment.empty()) continue;
+    for (const fs::path& entry : entries_of(environment / "lib")) {
       if (entry.filename().string().starts_with("python3")) folders.push_back(entry / "site-packages" / pip_folder);
     }
   }
@@ -72,7 +71,8 @@ std::set<std::string> installed_names() {
   for (const fs::path& folder : search_path()) {
     for (const fs::path& file : entries_of(folder)) {
       const std::string stem = file.stem().string();
-      if (file.extension() == ".so" && stem.starts_with(file_prefix) && is_plugin_name(stem.substr(file_prefix.size())))
+      if (file.extension() == library_suffix && stem.starts_with(file_prefix) &&
+          is_plugin_name(stem.substr(file_prefix.size())))
         names.insert(stem.substr(file_prefix.size()));
     }
   }
@@ -146,7 +146,7 @@ void add_targets(const std::string& name, std::vector<DeviceInfo>& all) {
 const SampanPlugin& load(const std::string& name) {
   if (!is_plugin_name(name)) refuse_missing(name);
   for (const fs::path& folder : search_path()) {
-    const fs::path file = folder / text(file_prefix, name, ".so");
+    const fs::path file = folder / text(file_prefix, name, library_suffix);
     if (std::error_code ignored; fs::exists(file, ignored)) return load_file(file);
   }
   refuse_missing(name);

@@ -53,7 +53,7 @@ bool is_damaged_program(const fs::path& file) {
 
 fs::path program_in(const fs::path& folder) {
   std::vector<fs::path> files = files_in(folder);
-  std::erase_if(files, [](const fs::path& file) { return file.filename().native().starts_with('.'); });
+  std::erase_if(files, [](const fs::path& file) { return file.filename().string().starts_with('.'); });
   std::vector<fs::path> programs;
   for (const fs::path& file : files) {
     const fs::path prefix = prefix_of(file);
@@ -67,7 +67,7 @@ fs::path program_in(const fs::path& folder) {
   if (programs.size() == 1) return programs[0];
   std::vector<std::string> names;
   names.reserve(programs.size());
-  for (const fs::path& program : programs) names.push_back(quote(program.filename().native()));
+  for (const fs::path& program : programs) names.push_back(quote(program.filename().string()));
   fail<ModelError>("the folder holds several models, so give the path of one: ", join(names, ", "));
 }
 

@@ -28,7 +28,7 @@ test: module .venv/test.installed
 
 # What CI adds: the kernels that other CPUs would pick, the sanitizers, the plug-ins and the clients.
 test-ci: cuda .venv/test.installed plugins test-avx512 test-aarch64 test-asan test-tsan
-	scripts/install-packages fonts-dejavu-core fonts-liberation libgomp1 libgl1 libglib2.0-0 qemu-user
+	scripts/install-packages fonts-dejavu-core fonts-liberation libgomp1 libgl1 libglib2.0-0 qemu-user pkgconf
 	$(CTEST) --test-dir build/dev -L ci
 	$(PYTHON) -m pytest -q -m 'ci and not long'
 
@@ -36,7 +36,7 @@ test-ci: cuda .venv/test.installed plugins test-avx512 test-aarch64 test-asan te
 test-long: DRAWS := 1
 test-long: EMULATED_DRAWS := 0.1
 test-long: test test-ci test-windows dist accuracy
-	scripts/install-packages git
+	scripts/install-packages git chromium chromium-driver
 	SAMPAN_TEST_DRAWS=3 $(CTEST) --test-dir build/dev -R unit
 	for build in asan tsan aarch64; do cmake --build build/$$build --target sampan_runner || exit 1; done
 	$(PYTHON) -m pytest -q -m long

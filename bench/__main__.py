@@ -19,6 +19,7 @@ COMMANDS = [
     "int8",
     "accuracy",
     "ocr",
+    "service",
     "page",
     "profile",
     "clients",

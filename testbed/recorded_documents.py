@@ -2,10 +2,14 @@
 
 import argparse
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import pypdfium2
+
 import sampan
+from sampan import cli
 from sampan.ocr import Reader
 
 from . import models
@@ -30,6 +34,7 @@ _COPIES = {
     "linn.png": {"ccitt.pdf": 1, "jbig2.pdf": 1, "cardinal.pdf": 4, "rotated_skew.pdf": 1},
     "typewriter.png": {"2400dpi.pdf": 1},
 }
+_REFUSED = ("invalid.pdf", "hugemono.pdf")
 
 Check = tuple[str, float, float]  # what was measured, its value, and the least that it may be
 
@@ -50,13 +55,30 @@ def check_documents(reader: Reader, folder: Path) -> Iterator[Check]:
             yield f"{name}: words of {original}, in order", min(shares) * (len(shares) == count), 0.97
     yield "3small.pdf: unlike pages", len({page.text for page in reader.read_all(folder / "3small.pdf")}), 3
     yield "no_contents.pdf: empty", not reader.read(folder / "no_contents.pdf").lines, True
-    for name in ("invalid.pdf", "hugemono.pdf"):
+    for name in _REFUSED:
         message = ""
         try:
             reader.read(folder / name)
         except sampan.InputError as error:
             message = str(error)
         yield f"{name}: refused by name", name in message, True
+
+
+def check_searchable(folder: Path, det: Path, rec: Path) -> Iterator[Check]:
+    transcript = (folder / "linn.txt").read_text(encoding="utf-8")
+    truths = _WORDS | dict.fromkeys(_COPIES["linn.png"], transcript)
+    with tempfile.TemporaryDirectory() as out:
+        files = sorted(folder.glob("*.pdf"))
+        cli.main(["ocr", *map(str, files), f"--det={det}", f"--rec={rec}", "--format=pdf", f"--output={out}"])
+        for file in files:
+            result = Path(out, f"{file.name}.pdf")
+            yield f"{file.name}: made searchable, or refused", result.exists() != (file.name in _REFUSED), True
+            if result.exists() and (truth := truths.get(file.name)):
+                texts = [page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(result)]
+                shares = [words_found(truth, text) / len(words_of(truth)) for text in texts]
+                yield f"{file.name}: known words in its layer", min(shares), 0.9
+                if file.name == "graph_ocred.pdf":
+                    yield f"{file.name}: one layer", texts[0].count("Newyorkbrad") == 1, True
 
 
 def check_scans(reader: Reader, folder: Path) -> Iterator[Check]:
@@ -73,6 +95,7 @@ def main() -> int:
     arguments = parser.parse_args()
     reader = Reader(*models.page_reader("v6-small")[:2])
     checks = [*check_documents(reader, arguments.documents), *check_scans(reader, arguments.scans)]
+    checks += check_searchable(arguments.documents, reader.det, reader.rec)
     for what, value, least in checks:
         print(f"{what}: {value:.3g}" + f", but {least:.3g} is needed" * (value < least))
     return int(any(value < least for _, value, least in checks))

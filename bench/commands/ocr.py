@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from sampan._table import format_table
 from sampan.pictures import SUFFIXES
-from testbed import models, pages, pictures
+from testbed import models, onnx_clients, pages, pictures, reports
 from testbed.environments import environment
 
 from ..arguments import add_count
@@ -30,6 +30,7 @@ from ..worker import EngineError
 _SCRIPT = Path(models.__file__).parent / "scripts/read_pages.py"
 _own_python = partial(Path, sys.executable)
 _rapidocr = partial(environment, "rapidocr-engines", ("rapidocr==3.10.0", "onnxruntime==1.32.0", "openvino==2026.5.1"))
+_RAPID_DOCUMENTS = ("rapidocr==3.10.0", "onnxruntime==1.32.0", "rapid-layout==1.2.1", "rapid-table==3.0.2")
 PYTHONS: dict[str, Callable[[], Path]] = {
     "sampan": _own_python,
     "sampan-accurate": _own_python,
@@ -38,7 +39,12 @@ PYTHONS: dict[str, Callable[[], Path]] = {
     "rapidocr-onnxruntime": _rapidocr,
     "rapidocrlite": partial(environment, "rapidocrlite", ("rapidocrlite==5.0.0a15",)),
     "tesseract": _own_python,
+    "sampan-markdown": _own_python,
+    "rapid-documents": partial(environment, "rapid-documents", _RAPID_DOCUMENTS),
+    "ocrmypdf-sampan": _own_python,
+    "ocrmypdf-tesseract": _own_python,
 }
+KINDS = pages.KINDS | {"report": lambda seed: reports.report(seed)[0]}
 
 
 class Result(NamedTuple):
@@ -52,6 +58,7 @@ class Race:
         self._folder, self._models, self._threads = folder, models.page_reader(model), threads
         self._small = folder / "small.png"
         pictures.page(160, 480).save(self._small)
+        onnx_clients.write_table_model(folder)
 
     def read(self, reader: str, files: Sequence[Path]) -> Result:
         report = self._folder / "report.json"
@@ -72,6 +79,7 @@ class Race:
         cores = sorted(os.sched_getaffinity(0))[: self._threads]
         # OpenVINO keeps its consent to telemetry in the home folder, and sends nothing in CI.
         variables = os.environ | NO_TELEMETRY | {"PYTHONDONTWRITEBYTECODE": "", "HOME": str(self._folder), "CI": "true"}
+        variables |= {"LAYOUT_MODEL": str(models.LAYOUT["onnx"]()), "TABLE_MODEL": str(self._folder / "table.onnx")}
         pin = partial(os.sched_setaffinity, 0, cores)
         run = subprocess.run([PYTHONS[reader](), *arguments], env=variables, preexec_fn=pin, capture_output=True)
         if run.returncode != 0:
@@ -83,7 +91,7 @@ def gather_pages(folder: Path, kinds: Sequence[str], seeds: int, scans: Sequence
     truths = {}
     for kind in kinds:
         for seed in range(seeds):
-            sheet, file = pages.KINDS[kind](seed), folder / f"{kind}-{seed}.png"
+            sheet, file = KINDS[kind](seed), folder / f"{kind}-{seed}.png"
             sheet.picture.save(file)
             truths[file] = sheet.text
     for file in sorted(file for scan in scans for file in scan.iterdir() if file.suffix in SUFFIXES):
@@ -104,20 +112,31 @@ def compare(race: Race, readers: Sequence[str], truths: dict[Path, str], rounds:
     def row(reader: str) -> list[str]:
         texts, _, peak = max(results[reader], key=lambda run: run.peak_bytes)
         right = (sum(map(count, truths.values(), texts)) for count in (pages.words_found, pages.words_in_order))
-        speed = f"{seconds[reader]:.2f}", f"{seconds[reader] / seconds[readers[0]]:.2f}"
-        memory = "" if reader == "tesseract" else f"{peak / 2**20:.0f}"  # it runs in a process that is not measured
-        return [reader, *speed, memory, *(f"{n / words:.2%}" for n in right), f"{min(starts[reader]):.2f}"]
+        speed = f"{len(truths) / seconds[reader]:.2f}", f"{seconds[reader] / seconds[readers[0]]:.2f}"
+        return [
+            reader,
+            *speed,
+            f"{peak / 2**20:.0f}",
+            *(f"{n / words:.2%}" for n in right),
+            f"{min(starts[reader]):.2f}",
+        ]
 
     return [row(reader) for reader in readers]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    about = f"of {', '.join(PYTHONS)}; default: all but tesseract, which must be installed and reads only English"
-    add("--readers", nargs="+", choices=PYTHONS, default=list(PYTHONS)[:-1], metavar="NAME", help=about)
+    about = f"of {', '.join(PYTHONS)}; default: the first six. Tesseract must be installed, and reads only English"
+    add("--readers", nargs="+", choices=PYTHONS, default=list(PYTHONS)[:6], metavar="NAME", help=about)
     about = "default: v6-small; faster-paddle and rapidocrlite take only v6"
     add("--models", choices=["v6-small", "v6-tiny", "v5-mobile"], default="v6-small", help=about)
-    add("--kinds", nargs="*", choices=pages.KINDS, default=list(pages.KINDS), help="of rendered pages; default: all")
+    add(
+        "--kinds",
+        nargs="*",
+        choices=KINDS,
+        default=list(pages.KINDS),
+        help="of rendered pages; default: all but report",
+    )
     add("--scans", nargs="+", type=Path, default=[], metavar="FOLDER", help="pictures, each with its text in NAME.txt")
     add_count(parser, "--seeds", 1)
     add_count(parser, "--threads", [1, 2])
@@ -125,7 +144,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    header = ["Reader", "Seconds", "Times the first", "Peak MiB", "Words right", "In order", "Start to exit, s"]
+    header = [
+        "Reader",
+        "Pages a second",
+        "Time over the first's",
+        "Peak MiB",
+        "Words right",
+        "In order",
+        "Start to exit, s",
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         truths = gather_pages(Path(scratch), arguments.kinds, arguments.seeds, arguments.scans)
         for threads in arguments.threads:

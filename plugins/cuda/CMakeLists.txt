@@ -39,7 +39,7 @@ if(SAMPAN_CUDA_PLUGIN)
   add_library(sampan_cuda MODULE ${sources})
   target_compile_options(sampan_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo --threads=0>)
   target_include_directories(sampan_cuda SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
-  target_link_libraries(sampan_cuda PRIVATE planning CUDA::cudart_static ${CUBLAS_LT_LIBRARY} ${CUDNN_LIBRARY})
+  target_link_libraries(sampan_cuda PRIVATE planning CUDA::cudart_static ${CMAKE_DL_LIBS})
   # cuDNN loads its other parts by name. Unlike RUNPATH, RPATH also holds for those.
   target_link_options(sampan_cuda PRIVATE LINKER:--no-undefined LINKER:--exclude-libs,ALL LINKER:--disable-new-dtags)
   set_target_properties(sampan_cuda PROPERTIES INSTALL_RPATH "${library_folders}" BUILD_WITH_INSTALL_RPATH ON)

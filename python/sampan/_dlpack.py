@@ -1,5 +1,7 @@
 """Arrays in a device's own memory, which come and go through DLPack without a copy."""
 
+import sys
+from contextlib import nullcontext
 from typing import Any, Protocol
 
 import numpy as np
@@ -60,6 +62,9 @@ def needs_capsule(value: Any) -> bool:
 
 def capsule_of(value: SupportsDLPack) -> Any:
     """A CUDA producer orders its work ahead of the default stream, which the device's own streams follow."""
-    if value.__dlpack_device__()[0] == _CUDA:
+    kind, card = value.__dlpack_device__()
+    if kind != _CUDA:
+        return value.__dlpack__()
+    torch = sys.modules.get("torch")  # which exports only from the current card
+    with torch.cuda.device(card) if torch and isinstance(value, torch.Tensor) else nullcontext():
         return value.__dlpack__(stream=_CUDA_DEFAULT_STREAM)
-    return value.__dlpack__()

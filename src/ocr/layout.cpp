@@ -27,7 +27,8 @@ BlockKind kind_named(std::string label) {
 
 Shape picture_shape(const Graph& graph, const std::string& name) {
   Shape found;
-  bool is_known = graph.outputs().size() >= 2 || (graph.outputs().size() == 1 && graph.inputs().size() > 1);
+  // One that gives boxes takes a scale, and PicoDet's maps come in pairs for several levels.
+  bool is_known = graph.inputs().size() > 1 || graph.outputs().size() >= 4;
   for (const auto& [input, variable] : graph.inputs()) {
     if (input == "im_shape" || input == "scale_factor") continue;
     is_known = is_known && found.empty();

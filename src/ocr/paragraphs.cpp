@@ -16,6 +16,7 @@ struct Shaped {
   Bounds bounds;
   float height = 0;
   float first_word = 0;  ///< its length
+  float indent = 0;      ///< the least that counts
   bool has_gaps = false;
   bool is_item = false;
 };
@@ -38,6 +39,7 @@ Shaped shape_of(const Row& row, const Lines& lines) {
   const auto is_ideograph = [](const Glyph& glyph) { return glyph.symbol->kind == Kind::ideograph; };
   const bool breaks_anywhere = std::ranges::any_of(lines.readings[row[0]].glyphs, is_ideograph);
   shaped.first_word = breaks_anywhere ? 2 * shaped.height : std::hypot(side.x, side.y);
+  shaped.indent = (breaks_anywhere ? 2 : 1) * least_indent * shaped.height;  // one ideograph may be a faint comma
   shaped.is_item = starts_with_bullet(line);
   return shaped;
 }
@@ -57,10 +59,9 @@ void cut_run(std::span<const Row> rows, std::span<const Shaped> shapes, std::vec
   size_t first = 0;
   for (size_t i = 1; i < rows.size(); ++i) {
     const Shaped &before = shapes[i - 1], &own = shapes[i];
-    const float indent = least_indent * own.height;
     const bool had_room = before.bounds.right + own.first_word + 1.5F * own.height < column.right;
     // The second row of an item in a list is indented too.
-    const bool is_indented = i > first + 1 && own.bounds.left > before.bounds.left + indent;
+    const bool is_indented = i > first + 1 && own.bounds.left > before.bounds.left + own.indent;
     if (!had_room && !is_indented && !own.is_item) continue;
     found.push_back(rows.subspan(first, i - first));
     first = i;

@@ -225,7 +225,11 @@ class Search {
       };
       float covered = 0;  // by smaller print, which from afar may pass for one line
       for (const Rect& other : sure_) covered += is_piece(other) ? 0 : share_inside(line, other);
-      if (line.height * scale < 0.75F * oversized_line || covered > 0.3F) continue;
+      const auto is_the_same = [&](const Rect& other) {
+        return !is_piece(other) && other.length > line.length / 2 && share_inside(other, line) > 0.9F;
+      };
+      if (line.height * scale < 0.75F * oversized_line || covered > 0.3F || std::ranges::any_of(sure_, is_the_same))
+        continue;
       std::erase_if(sure_, is_piece);
       sure_.push_back(line);
     }

@@ -10,7 +10,15 @@ from sampan.testing import available_devices
 # ONNX Runtime reports to its makers as soon as it is imported.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
-_CI_FILES = ("cuda/*", "test_plugin_*", "test_clients.py", "test_real_models.py", "test_accuracy.py")
+_CI_FILES = (
+    "cuda/*",
+    "test_plugin_*",
+    "test_clients.py",
+    "test_real_models.py",
+    "test_accuracy.py",
+    "test_searchable.py",
+    "test_service*",
+)
 
 
 @pytest.hookimpl(tryfirst=True)

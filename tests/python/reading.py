@@ -23,6 +23,10 @@ def tiny_flags():
     return "--det", det, "--rec", rec
 
 
+def structure_models():
+    return {"layout": models.LAYOUT["onnx"](), "table": models.SLANET["legacy"]()}
+
+
 def note(lines=LINES, size=24, **colours):
     sheet = pages.Sheet(26 * size, 2 * size * (len(lines) + 1), **colours)
     for row, line in enumerate(lines):

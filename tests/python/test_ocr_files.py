@@ -13,7 +13,7 @@ from PIL import Image
 from reading import LINES, TEXT, note, tiny_flags, tiny_reader
 
 import sampan
-from sampan.ocr import Line, Page, Word
+from sampan.ocr import Block, Line, Page, Word
 from sampan.ocr.formats import as_hocr, as_json, as_text
 
 NAMES = ["North quay", "Green island", "Old harbour"]
@@ -214,7 +214,8 @@ def test_json_hocr_and_drawings():
 
 def test_text_stays_text():
     text, box = '</script>&"\x1b[2J', ((0, 0), (9, 0), (9, 9), (0, 9))
-    page = Page(text, [Line(text, 1, box, [Word(text, 1, box)], 0)], 9, 9, source='"><b>\udcff.png')
+    lines = [Line(text, 1, box, [Word(text, 1, box)], 0)]
+    page = Page(text, lines, [Block("paragraph", text, box, lines, [])], 9, 9, source='"><b>\udcff.png')
     assert "\x1b" not in "".join(as_text([page]))
     data = "".join(as_json([page]))
     assert "<" not in data and json.loads(data)["pages"][0]["text"] == text

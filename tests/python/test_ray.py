@@ -2,15 +2,17 @@
 
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from onnx_text import load, model_of
 
 import sampan
-from sampan.ray import _Actor, run_batch
+from sampan.ray import _Actor, _pool, run_batch
 from testbed.clients import variables
 from testbed.environments import environment
 
@@ -62,6 +64,18 @@ def test_an_actors_threads_follow_its_cpus(model, monkeypatch, cpus, asked, thre
     assert actor({})["threads"] == threads
 
 
+@pytest.mark.parametrize(
+    ("device", "actors", "share"),
+    [("cpu", 4, None), ("cuda", None, 1), ("cuda", 2, 1), ("cuda", 5, 0.3333), ("cuda", (1, 8), 0.25)],
+)
+def test_actors_share_the_cards(monkeypatch, device, actors, share):
+    data = SimpleNamespace(ActorPoolStrategy=dict)
+    ray = SimpleNamespace(data=data, is_initialized=lambda: True, cluster_resources=lambda: {"GPU": 2.0})
+    monkeypatch.setitem(sys.modules, "ray", ray)
+    monkeypatch.setitem(sys.modules, "ray.data", data)
+    assert _pool(actors, 1, device).get("num_gpus") == share
+
+
 @pytest.mark.long
 def test_no_row_is_lost_when_an_actor_is_killed(tmp_path):
     shutil.copytree(READER, tmp_path / "model")
@@ -78,7 +92,7 @@ def test_no_row_is_lost_when_an_actor_is_killed(tmp_path):
         "RAY_agent_register_timeout_ms": "300000",
         "RAY_worker_register_timeout_seconds": "300",
     }
-    python = environment("ray", ("ray[data]==2.61.0",))
+    python = environment("ray", ("ray[data]==2.61.0", "pillow", "psutil", "pyyaml"))
     with tempfile.TemporaryDirectory() as sockets:  # their paths must be short
         job = subprocess.run(
             [python, Path(__file__).with_name("ray_job.py"), tmp_path, sockets],
@@ -88,4 +102,4 @@ def test_no_row_is_lost_when_an_actor_is_killed(tmp_path):
             timeout=900,
         )
     assert job.returncode == 0, job.stderr
-    assert (tmp_path / "killed").exists()
+    assert (tmp_path / "killed").exists() and (tmp_path / "killed a reader").exists()

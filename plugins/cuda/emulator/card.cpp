@@ -182,7 +182,7 @@ void demand_device_memory(const void* first, size_t bytes) {
 
 namespace sampan::cuda {
 
-std::vector<std::string> describe_cards() { return {"the cuda plug-in's kernels on the host, for tests: not a GPU"}; }
+std::vector<CardInfo> describe_cards() { return {{"the cuda plug-in's kernels on the host, for tests: not a GPU"}}; }
 
 std::unique_ptr<Gpu> open_card(int) { return std::make_unique<emulator::EmulatedCard>(); }
 

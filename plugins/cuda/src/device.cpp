@@ -83,15 +83,8 @@ class Device final : public kit::DeviceWithMemory {
  public:
   static std::vector<kit::Target> targets() {
     std::vector<kit::Target> all;
-    for (const std::string& description : describe_cards()) {
-      const auto index = static_cast<int>(all.size());
-      kit::Target& target = all.emplace_back(kit::Target{std::to_string(index), description});
-      try {
-        open_card(index);
-      } catch (const std::exception& fault) {
-        target.problem = fault.what();
-      }
-    }
+    for (const auto& [description, problem] : describe_cards())
+      all.push_back({std::to_string(all.size()), description, problem});
     return all;
   }
 

@@ -75,7 +75,7 @@ class Stream {
   virtual void launch(const Kernel& kernel) = 0;
   virtual void wait() = 0;
 
-  /// These ask the library's heuristics and time nothing. Null if it has no algorithm.
+  /// These time nothing. Null if the library does not support the problem.
   virtual std::unique_ptr<LibraryCall> prepare(const Gemm& gemm) = 0;
   virtual std::unique_ptr<LibraryCall> prepare(const Convolution& convolution) = 0;
 
@@ -97,8 +97,13 @@ class Gpu {
   virtual std::unique_ptr<Stream> create_stream() = 0;
 };
 
-/// A description of each card. Throws, saying what to do, if there is none.
-std::vector<std::string> describe_cards();
+struct CardInfo {
+  std::string description;
+  std::string problem = {};  ///< why it cannot be used, as far as that shows without opening it
+};
+
+/// It leaves no context on any card. Throws, saying what to do, if there is none.
+std::vector<CardInfo> describe_cards();
 /// Throws, saying what to do, if this card cannot be used.
 std::unique_ptr<Gpu> open_card(int index);
 

@@ -31,11 +31,15 @@ def draw_pages(source: Path | bytes, label: str, selection: Selection) -> Iterat
 
 
 def page_sizes(source: Path | bytes, label: str) -> Iterator[int]:
-    return _for_pages(source, label, Selection(), lambda page, *_: _largest_picture(page))
+    return _for_pages(source, label, Selection(), _largest_picture)
 
 
-def _largest_picture(page: Any) -> int:
-    return max((math.prod(image.get_px_size()) for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])), default=0)
+def _largest_picture(page: Any, number: int, label: str) -> int:
+    """Its pixels. Refuses the page if they are too many to decode."""
+    pixels = max((math.prod(image.get_px_size()) for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])), default=0)
+    if pixels > MAX_PIXELS:
+        raise InputError(f"{label} holds a picture of more than {MAX_PIXELS:,} pixels, which is the limit")
+    return int(pixels)
 
 
 def _for_pages(
@@ -90,8 +94,7 @@ def _draw(page: Any, number: int, label: str) -> Sheet:
             has_type |= raw.FPDFTextObj_GetTextRenderMode(item) != raw.FPDF_TEXTRENDERMODE_INVISIBLE
         else:
             has_type |= item.type != raw.FPDF_PAGEOBJ_FORM
-    if _largest_picture(page) > MAX_PIXELS:
-        raise InputError(f"{label} holds a picture of more than {MAX_PIXELS:,} pixels, which is the limit")
+    _largest_picture(page, number, label)
 
     # A scan is drawn pixel for pixel. Among type, a small logo does not count, however fine it is.
     least_area = width * height / 20 if has_type else 0

@@ -100,7 +100,7 @@ void add_operand_rules(Rules& rules, size_t side) {
                      const std::optional<Shape> shape = view_shape(m[reshaped], 2, 4);
                      if (!shape) return Value();
                      MatMul op = op_of(m.root());
-                     (side == 0 ? op.x_view : op.y_view) = {*shape, m.op<Transpose>(permuted).order};
+                     (side == 0 ? op.x_view : op.y_view) = Regrouping{*shape, m.op<Transpose>(permuted).order};
                      return reading_source(m, std::move(op));
                    }});
 

@@ -181,16 +181,20 @@ class Card final : public Gpu {
 
 }  // namespace
 
-std::vector<std::string> describe_cards() {
+std::vector<CardInfo> describe_cards() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   check(status == cudaSuccess && count == 0 ? cudaErrorNoDevice : status, "find a card");
-  std::vector<std::string> all;
+  std::vector<CardInfo> all;
   for (int index = 0; index < count; ++index) {
     cudaDeviceProp card{};
     check(cudaGetDeviceProperties(&card, index), "query a card");
-    all.push_back(std::string(card.name) + ", " + std::to_string(card.totalGlobalMem >> 20) +
-                  " MiB, compute capability " + std::to_string(card.major) + "." + std::to_string(card.minor));
+    all.push_back({std::string(card.name) + ", " + std::to_string(card.totalGlobalMem >> 20) +
+                   " MiB, compute capability " + std::to_string(card.major) + "." + std::to_string(card.minor)});
+    if (10 * card.major + card.minor < oldest_compute_capability())
+      all.back().problem =
+          "the card is older than those that the plug-in was built for; use device \"cpu\", or build it with "
+          "CUDAARCHS=native";
   }
   return all;
 }

@@ -1,5 +1,6 @@
 #include <cublasLt.h>
 
+#include "nvidia/late.h"
 #include "nvidia/libraries.h"
 #include "sampan/plugin_kit.h"
 
@@ -10,9 +11,17 @@ constexpr size_t max_product_workspace = size_t{32} << 20;  // what Hopper's alg
 
 void check_blas(cublasStatus_t status, const char* action) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
-  const std::string cause = std::string("cuBLASLt could not ") + action + " (" + cublasLtGetStatusString(status) + ")";
+  const std::string cause =
+      std::string("cuBLASLt could not ") + action + " (" + LATE(cublasLtGetStatusString)(status) + ")";
   if (status == CUBLAS_STATUS_ALLOC_FAILED) throw kit::OutOfMemory(cause);
   throw std::runtime_error(cause + "; SAMPAN_CUDA_LIBRARIES=never does without it");
+}
+
+/// False if cuBLASLt does not support the problem. Any other failure is an error.
+bool is_served(cublasStatus_t status, const char* action) {
+  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
+  check_blas(status, action);
+  return true;
 }
 
 cudaDataType_t blas_type(Element element) {
@@ -25,14 +34,14 @@ void set(Setter setter, const Handle& handle, Attribute attribute, std::type_ide
   check_blas(setter(handle, attribute, static_cast<const void*>(&value), sizeof(T)), "describe a product");
 }
 
-struct Layout : Owned<cublasLtMatrixLayout_t, cublasLtMatrixLayoutDestroy> {
+struct Layout : Owned<cublasLtMatrixLayout_t, LATE(cublasLtMatrixLayoutDestroy)> {
   Layout(const Matrix& matrix, int batch) {
-    check_blas(
-        cublasLtMatrixLayoutCreate(receiver(), blas_type(matrix.element), matrix.rows, matrix.columns, matrix.leading),
-        "describe a matrix");
+    check_blas(LATE(cublasLtMatrixLayoutCreate)(receiver(), blas_type(matrix.element), matrix.rows, matrix.columns,
+                                                matrix.leading),
+               "describe a matrix");
     if (batch == 1) return;
-    set<int32_t>(cublasLtMatrixLayoutSetAttribute, *this, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch);
-    set<int64_t>(cublasLtMatrixLayoutSetAttribute, *this, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
+    set<int32_t>(LATE(cublasLtMatrixLayoutSetAttribute), *this, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, batch);
+    set<int64_t>(LATE(cublasLtMatrixLayoutSetAttribute), *this, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
                  matrix.batch_step);
   }
 };
@@ -46,7 +55,8 @@ class Matmul final : public LibraryCall {
         a_(gemm.a, gemm.batch),
         b_(gemm.b, gemm.batch),
         d_(gemm.d, gemm.batch) {
-    check_blas(cublasLtMatmulDescCreate(product_.receiver(), CUBLAS_COMPUTE_32F, CUDA_R_32F), "describe a product");
+    check_blas(LATE(cublasLtMatmulDescCreate)(product_.receiver(), CUBLAS_COMPUTE_32F, CUDA_R_32F),
+               "describe a product");
     describe<int32_t>(CUBLASLT_MATMUL_DESC_TRANSA, gemm.transposes_a ? CUBLAS_OP_T : CUBLAS_OP_N);
     describe<int32_t>(CUBLASLT_MATMUL_DESC_TRANSB, gemm.transposes_b ? CUBLAS_OP_T : CUBLAS_OP_N);
     if (!gemm.adds_bias) return;
@@ -56,9 +66,9 @@ class Matmul final : public LibraryCall {
   }
 
   bool choose_algorithm() {
-    Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> wishes;
-    check_blas(cublasLtMatmulPreferenceCreate(wishes.receiver()), "describe a product");
-    const auto setter = cublasLtMatmulPreferenceSetAttribute;
+    Owned<cublasLtMatmulPreference_t, LATE(cublasLtMatmulPreferenceDestroy)> wishes;
+    check_blas(LATE(cublasLtMatmulPreferenceCreate)(wishes.receiver()), "describe a product");
+    const auto setter = LATE(cublasLtMatmulPreferenceSetAttribute);
     set<uint64_t>(setter, wishes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, max_product_workspace);
     // The parts of a split sum stay in float32, and no operand is cut to TF32.
     set<uint32_t>(setter, wishes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
@@ -69,8 +79,8 @@ class Matmul final : public LibraryCall {
     set<uint32_t>(setter, wishes, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, gemm_.d.alignment);
     int found = 0;
     const cublasStatus_t status =
-        cublasLtMatmulAlgoGetHeuristic(handle_, product_, a_, b_, d_, d_, wishes, 1, &choice_, &found);
-    return status == CUBLAS_STATUS_SUCCESS && found > 0 && choice_.state == CUBLAS_STATUS_SUCCESS;
+        LATE(cublasLtMatmulAlgoGetHeuristic)(handle_, product_, a_, b_, d_, d_, wishes, 1, &choice_, &found);
+    return is_served(status, "plan a product") && found > 0 && choice_.state == CUBLAS_STATUS_SUCCESS;
   }
 
   size_t workspace_bytes() const override { return choice_.workspaceSize; }
@@ -80,31 +90,29 @@ class Matmul final : public LibraryCall {
     if (gemm_.adds_bias) describe<const void*>(CUBLASLT_MATMUL_DESC_BIAS_POINTER, at.bias);
     const float beta = gemm_.adds_c ? 1 : 0;
     const cublasStatus_t status =
-        cublasLtMatmul(handle_, product_, &gemm_.alpha, at.y, a_, at.x, b_, &beta, gemm_.adds_c ? at.c : at.out, d_,
-                       at.out, d_, &choice_.algo, at.workspace, choice_.workspaceSize, destination_.stream);
-    if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
-    check_blas(status, "multiply");
-    return true;
+        LATE(cublasLtMatmul)(handle_, product_, &gemm_.alpha, at.y, a_, at.x, b_, &beta, gemm_.adds_c ? at.c : at.out,
+                             d_, at.out, d_, &choice_.algo, at.workspace, choice_.workspaceSize, destination_.stream);
+    return is_served(status, "multiply");
   }
 
  private:
   template <class T>
   void describe(cublasLtMatmulDescAttributes_t attribute, std::type_identity_t<T> value) {
-    set<T>(cublasLtMatmulDescSetAttribute, product_, attribute, value);
+    set<T>(LATE(cublasLtMatmulDescSetAttribute), product_, attribute, value);
   }
 
   cublasLtHandle_t handle_;
   const Destination& destination_;
   Gemm gemm_;
   Layout a_, b_, d_;
-  Owned<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy> product_;
+  Owned<cublasLtMatmulDesc_t, LATE(cublasLtMatmulDescDestroy)> product_;
   cublasLtMatmulHeuristicResult_t choice_{};
 };
 
 class CublasLt final : public Library<Gemm> {
  public:
   explicit CublasLt(const Destination& destination) : destination_(destination) {
-    check_blas(cublasLtCreate(handle_.receiver()), "start");
+    check_blas(LATE(cublasLtCreate)(handle_.receiver()), "start");
   }
 
   std::unique_ptr<LibraryCall> prepare(const Gemm& gemm) override {
@@ -114,7 +122,7 @@ class CublasLt final : public Library<Gemm> {
 
  private:
   const Destination& destination_;
-  Owned<cublasLtHandle_t, cublasLtDestroy> handle_;
+  Owned<cublasLtHandle_t, LATE(cublasLtDestroy)> handle_;
 };
 
 }  // namespace

@@ -46,6 +46,11 @@ cudaError_t launch_kernel(const Kernel& kernel, cudaStream_t stream) {
       kernel);
 }
 
+int oldest_compute_capability() {
+  constexpr int built[] = {__CUDA_ARCH_LIST__};  // ascending
+  return built[0] / 10;
+}
+
 cudaError_t check_kernels_fit_card() {
   cudaFuncAttributes attributes;
   return cudaFuncGetAttributes(&attributes, entry<Pointwise<Count>>);

@@ -53,9 +53,11 @@ OnCard::OnCard(int card) noexcept {
   static auto* const get_current = driver_function<CUresult(CUcontext*)>("cuCtxGetCurrent");
   if (get_current != nullptr) get_current(&previous_);
   cudaSetDevice(card);  // it succeeded when the card was opened; if it fails now, so will the next call
+  cudaThreadExchangeStreamCaptureMode(&mode_);
 }
 
 OnCard::~OnCard() {
+  cudaThreadExchangeStreamCaptureMode(&mode_);
   static auto* const set_current = driver_function<CUresult(CUcontext)>("cuCtxSetCurrent");
   if (set_current != nullptr) set_current(previous_);
 }

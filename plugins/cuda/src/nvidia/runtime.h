@@ -12,7 +12,8 @@ namespace sampan::cuda {
 /// Throws kit::OutOfMemory, or an error that says what failed and what to do. `action` completes "could not ...".
 void check(cudaError_t status, const char* action);
 
-/// Makes a card current for this thread, and afterwards gives back to the caller whatever was current before.
+/// Makes a card current for this thread, and afterwards gives back to the caller whatever was current before. Meanwhile
+/// the thread's capture mode is relaxed, so that allocating does not spoil a global capture on another thread.
 class OnCard {
  public:
   explicit OnCard(int card) noexcept;
@@ -22,6 +23,7 @@ class OnCard {
 
  private:
   CUcontext previous_ = nullptr;
+  cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 /// A call that waits for the whole card, such as cudaFree, spoils any capture under way. Both hold this lock.

@@ -246,7 +246,7 @@ def _movement() -> Iterator[Case]:
     yield Case("ConstantOfShape", "s = Shape(x) y = ConstantOfShape(s)", {"x": "M"})
     yield one("Range", ("float32", "int64"), a=Operand((), None, (0, 0)), b=Operand((), None, (1e5, 1e5)),
               step=Operand((), None, (1, 1)))  # fmt: skip
-    limits = {"most": [100], "overlap": [0.5], "least": [0.1]}
+    limits: dict[str, Any] = {"most": [100], "overlap": [0.5], "least": [0.1]}
     yield one("NonMaxSuppression", boxes=Operand("B", None, (0, 99)), scores=Operand("K", None, (0, 1)), **limits)
 
 
@@ -264,7 +264,7 @@ def _products() -> Iterator[Case]:
               r=stored(1, 384, 128))  # fmt: skip
     scale, zero, image = np.float32(0.05), np.uint8(5), Operand("I", "uint8")
     matrix, filters = Operand("W", "int8", None, True), stored(32, 32, 3, 3, dtype="int8")
-    grids = {"ws": scale, "wz": np.int8(0), "ys": np.float32(9), "yz": zero}
+    grids: dict[str, Any] = {"ws": scale, "wz": np.int8(0), "ys": np.float32(9), "yz": zero}
     yield one("QuantizeLinear", x="M", scale=scale, zero=zero)
     yield one("DequantizeLinear", ("uint8",), x="M", scale=scale, zero=zero)
     yield one("DynamicQuantizeLinear", x="M")

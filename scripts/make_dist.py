@@ -57,6 +57,8 @@ class Linux:
 
     def publish(self, wheel: Path) -> None:
         platform = f"manylinux_{GLIBC.replace('.', '_')}_{self.processor}"
+        if self.processor != os.uname().machine:
+            platform = "auto"  # auditwheel names no others' platforms, and the sysroot bounds what it finds
         run(sys.executable, "-m", "auditwheel", "repair", "--plat", platform, "--only-plat", "-w", DIST, wheel)
 
 

@@ -55,7 +55,7 @@ def main(arguments: argparse.Namespace) -> bool:
     flags = "--det", det, "--rec", rec
     with tempfile.TemporaryDirectory() as scratch:
         files, out = write_files(Path(scratch)), Path(scratch, "out")
-        command = [sys.executable, "-m", "sampan", "ocr", *files, *flags, "-o", out]
+        command = [sys.executable, "-m", "sampan", "ocr", *map(str, (*files, *flags, "-o", out))]
         own_rate = len(files) / seconds_of(lambda: subprocess.run(command, check=True, stderr=subprocess.DEVNULL))
         jobs = [(file.read_bytes(), (out / f"{file.name}.txt").read_text(encoding="utf-8")) for file in files]
 

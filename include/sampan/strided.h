@@ -87,7 +87,7 @@ inline void merge_axes(Shape& shape, std::span<Strides> strides) {
 
 /// The base of a `View`, which adds where the memory is. Each function that makes a view carries that over.
 template <class View, class List = Shape>
-struct Strided {
+struct Strided {  // NOLINT(bugprone-crtp-constructor-accessibility): views are aggregates
   std::int64_t offset = 0;
   List shape = {};
   List strides = {};

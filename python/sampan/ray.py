@@ -143,7 +143,8 @@ def _threads_for(cpus: float) -> int:
 
 class _ReadingActor:
     def __init__(self, options: dict[str, Any], pages: str | None, cpus: float) -> None:
-        self._options, self._pages = {"threads": _threads_for(cpus)} | options, pages
+        self._options: dict[str, Any] = {"threads": _threads_for(cpus), **options}
+        self._pages = pages
 
     @cached_property
     def _reader(self) -> "Reader":

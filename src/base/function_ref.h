@@ -1,6 +1,7 @@
 #pragma once
 
 #include <type_traits>
+#include <utility>
 
 namespace sampan {
 
@@ -14,10 +15,10 @@ class FunctionRef<Result(Arguments...)> {
   template <class Callable>
   FunctionRef(const Callable& callable)
       : callable_(&callable), call_([](const void* self, Arguments... arguments) -> Result {
-          return (*static_cast<const Callable*>(self))(arguments...);
+          return (*static_cast<const Callable*>(self))(std::forward<Arguments>(arguments)...);
         }) {}
 
-  Result operator()(Arguments... arguments) const { return call_(callable_, arguments...); }
+  Result operator()(Arguments... arguments) const { return call_(callable_, std::forward<Arguments>(arguments)...); }
 
  private:
   const void* callable_;

@@ -41,8 +41,9 @@ std::array<uint8_t, 3> border_colour(const Pixels& pixels) {
   for (int c = 0; c < pixels.channels; ++c) {
     std::vector<float> border;
     for (int64_t i = 0; i < samples; ++i) {
-      for (const int y : {0, pixels.height - 1}) border.push_back(pixel_at(pixels, i * pixels.width / samples, y)[c]);
-      for (const int x : {0, pixels.width - 1}) border.push_back(pixel_at(pixels, x, i * pixels.height / samples)[c]);
+      const int64_t column = i * pixels.width / samples, row = i * pixels.height / samples;
+      for (const int y : {0, pixels.height - 1}) border.push_back(pixel_at(pixels, column, y)[c]);
+      for (const int x : {0, pixels.width - 1}) border.push_back(pixel_at(pixels, x, row)[c]);
     }
     colour[c] = static_cast<uint8_t>(quantile(border, 0.5F));
   }

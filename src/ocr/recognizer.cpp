@@ -71,7 +71,7 @@ std::span<const Glyph>::iterator find_twin(std::span<const Glyph> glyphs, const 
 
 /// Continues a reading with one that overlaps it around `middle`.
 void continue_with(std::vector<Glyph>& glyphs, std::span<const Glyph> next, float middle, float reach, float height) {
-  for (size_t i = glyphs.size(); i-- > 0 && glyphs[i].position > middle - reach;) {
+  for (ptrdiff_t i = std::ssize(glyphs) - 1; i >= 0 && glyphs[i].position > middle - reach; --i) {
     if (glyphs[i].position > middle + reach || !is_anchor(glyphs, i)) continue;
     const auto twin = find_twin(next, glyphs[i], height);
     if (twin == next.end()) continue;

@@ -114,7 +114,7 @@ void MaxPoolPositions::reference(Tensors operands, Tensor& out) const {
   const Shape input = spatial(operands[0].shape());
   const Shape output = spatial(out.shape());
   const Strides strides = row_major_strides(input);
-  const Reservation tables(std::accumulate(output.begin(), output.end(), size_t{0}) * sizeof(Pool::Extent));
+  const Reservation tables(std::accumulate(output.begin(), output.end(), int64_t{0}) * sizeof(Pool::Extent));
   std::vector<std::vector<Pool::Extent>> extents;
   for (size_t a = 0; a < input.size(); ++a) {
     extents.push_back(std::visit([&](const auto& op) { return op.extents(a, input[a], output[a]); }, pool));

@@ -90,19 +90,11 @@ class Workers:
     async def _searchable(self, order: Order) -> bytes:
         """In a process of its own: OCRmyPDF cannot be stopped, and it uses PDFium without our lock."""
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "document").write_bytes(order.contents)
+            document, result = Path(folder, "document"), Path(folder, "out.pdf")
+            document.write_bytes(order.contents)
             flags = as_flags(self._options | ({"pages": order.pages} if order.pages else {}))
             process = await asyncio.create_subprocess_exec(
-                *(
-                    sys.executable,
-                    "-m",
-                    "sampan",
-                    "ocr",
-                    Path(folder, "document"),
-                    "-o",
-                    Path(folder, "out.pdf"),
-                    *flags,
-                ),
+                *(sys.executable, "-m", "sampan", "ocr", str(document), f"--output={result}", *flags),
                 stderr=asyncio.subprocess.PIPE,
                 env=os.environ | {"TMPDIR": folder},
                 start_new_session=True,  # so that a signal to the service's group lets it finish
@@ -116,9 +108,9 @@ class Workers:
             if process.returncode != Status.SUCCESS:
                 message = messages.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("sampan ocr: ")
                 if process.returncode == Status.INPUT:
-                    raise InputError(message.replace(f'"{Path(folder, "document")}"', "the document"))
+                    raise InputError(message.replace(f'"{document}"', "the document"))
                 raise RuntimeError(f"making a searchable PDF ended with status {process.returncode}: {message}")
-            return Path(folder, "out.pdf").read_bytes()
+            return result.read_bytes()
 
 
 def _with_preview(page: Page) -> dict[str, Any]:

@@ -91,7 +91,7 @@ def _normalised(pixels: Array, wanted: sampan.TensorInfo, arguments: argparse.Na
     for option in ("mean", "scale"):
         if (count := len(getattr(arguments, option))) not in (1, channels):
             raise sampan.InputError(f'--{option} has {count} numbers, but "{wanted.name}" has {channels} channel(s)')
-    return (pixels - np.array(arguments.mean, np.float32)) * np.array(arguments.scale, np.float32)
+    return np.asarray((pixels - np.array(arguments.mean, np.float32)) * np.array(arguments.scale, np.float32))
 
 
 def _numbers(text: str) -> list[float]:

@@ -47,7 +47,7 @@ def make_searchable(file: Path, output: IO[bytes], pages: str | None, options: d
             info = PdfInfo(copy, detailed_analysis=True, check_pages=[number - 1 for number in numbers])
             garbled = {number: _is_garbled(info[number - 1]) for number in numbers}
             with pikepdf.open(copy) as document:
-                has_form = bool(document.Root.get("/AcroForm", {}).get("/Fields"))
+                has_form = "/AcroForm" in document.Root and bool(document.Root.AcroForm.get("/Fields"))
             # Real text stays, and an earlier layer is replaced, which OCRmyPDF cannot do in a form.
             _add_text(copy, [n for n in garbled if not garbled[n]], "skip" if has_form else "redo", options)
             _add_text(copy, [n for n in garbled if garbled[n]], "force", options)

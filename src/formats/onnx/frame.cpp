@@ -55,7 +55,7 @@ const AttributeProto* Frame::resolve(const AttributeProto& attribute) const {
 }
 
 void Frame::define(const std::string& name, Binding binding) {
-  if (!name.empty() && !names_.emplace(name, binding).second) fail(quote(name), " is written twice");
+  if (!name.empty() && !names_.emplace(name, std::move(binding)).second) fail(quote(name), " is written twice");
 }
 
 Held Frame::held_by(const std::string& name) {

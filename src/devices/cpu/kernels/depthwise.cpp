@@ -2,6 +2,10 @@
 // loads serves every pixel whose window covers it.
 #include "devices/cpu/kernels/epilogue.h"
 
+namespace sampan::cpu::avx2 {
+void depthwise(const Depthwise&);
+}
+
 namespace sampan::cpu::SAMPAN_ISA {
 namespace {
 
@@ -160,6 +164,9 @@ TiledRows find_tiled_rows(const Depthwise& p) {
 }  // namespace
 
 void depthwise(const Depthwise& p) {
+#if SAMPAN_VECTOR_BYTES == 64
+  if (p.channels < lanes) return avx2::depthwise(p);  // whose vectors they may still fill
+#endif
   const TiledRows tiled = find_tiled_rows(p);
   Row rows[block_rows];
   int64_t count = 0;

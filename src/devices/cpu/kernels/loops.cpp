@@ -200,8 +200,8 @@ bool divide(const Elements& all) {
       !holds_for_all<T>(all.in[1], all.count, [](T y) { return (y != 0) & fits_int32(y); }))
     return false;
   return map_each<T, T>(all, [](T wide_x, T wide_y) {
-    const auto x = static_cast<int32_t>(wide_x);
-    const auto y = static_cast<int32_t>(wide_y);
+    const auto x = static_cast<int32_t>(+wide_x);
+    const auto y = static_cast<int32_t>(+wide_y);
     const auto quotient = static_cast<int32_t>(static_cast<double>(x) / y);
     const int32_t rest = x - quotient * y;
     const bool rounded_up = Floors & (rest != 0) & ((rest ^ y) < 0);
@@ -365,7 +365,7 @@ Loop folding_loop_of(ir::Reduction reduction) {
 template <class Find>
 Loop with_type(DType dtype, Find find) {
   switch (dtype) {
-    case DType::uint8: return find(Byte());
+    case DType::uint8: return find(Byte());  // NOLINT(bugprone-branch-clone): the types differ
     case DType::int8: return find(std::int8_t());
     case DType::int32: return find(int32_t());
     case DType::int64: return find(int64_t());

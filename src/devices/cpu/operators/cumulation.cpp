@@ -21,8 +21,8 @@ template <class Find>
 auto with_wide_type(DType dtype, Find find) {
   return dtype == DType::float32   ? find(float())
          : dtype == DType::float64 ? find(double())
-         : dtype == DType::int32   ? find(std::int32_t())
-                                   : find(int64_t());
+         : dtype == DType::int32   ? find(std::int32_t{0})
+                                   : find(int64_t{0});
 }
 
 template <class T>

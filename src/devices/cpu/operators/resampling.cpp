@@ -79,8 +79,8 @@ void bind_pool(Binder& binder) {
   if (!is_by_rows) {
     return add_spatial_passes(binder, [&](const View& view, int axis, int64_t input, int64_t output) {
       std::vector<Span> all = spans(axis - 2, input, output);
-      const auto is_itself = [i = int64_t{0}](const Span& span) mutable {
-        return span.begin == i++ && span.end == i && span.weight == 1;
+      const auto is_itself = [&](const Span& span) {
+        return span.begin == &span - all.data() && span.end == span.begin + 1 && span.weight == 1;
       };
       if (input == output && std::ranges::all_of(all, is_itself)) return view;
       return pooled_along(binder, view, axis, std::move(all), op.pooling == ir::Pooling::max);

@@ -121,6 +121,7 @@ def main() -> None:
     if chosen is None:
         shutil.rmtree(DIST, ignore_errors=True)
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # for patchelf
+    os.environ.setdefault("CCACHE_BASEDIR", str(ROOT))
     run(sys.executable, "-m", "build", "--sdist", "--outdir", DIST)
     version = min(DIST.glob("sampan-*.tar.gz"), key=lambda file: len(file.name)).name[len("sampan-") : -len(".tar.gz")]
     for target in TARGETS:

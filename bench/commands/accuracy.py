@@ -6,10 +6,11 @@ the boxes of fp32, or if an output is not finite.
 """
 
 import argparse
+import difflib
 import sys
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from scipy import ndimage
 
 import sampan
 from sampan._table import format_table
+from sampan.pictures import SUFFIXES, read_picture
 from testbed import documents, models, ocr
 
 from ..arguments import add_count
@@ -74,9 +76,19 @@ def score_recogniser(lines: int, calibration_lines: int = 64) -> Result:
     return _score_readings(_in_each_precision(models.REC["legacy"](), samples), map(documents.line, range(lines)))
 
 
-def score_without_samples(program: Path, render: Callable[[int], Line], lines: int) -> Result:
+def scanned_lines(folder: Path) -> Iterator[Line]:
+    """The lines that the page reader finds in each picture, with the nearest line of NAME.txt if one is near."""
+    reader = sampan.ocr.Reader(*models.page_reader("v6-small")[:2], accurate=True)
+    for file in sorted(file for file in folder.iterdir() if file.suffix in SUFFIXES):
+        truths, picture = file.with_suffix(".txt").read_text(encoding="utf-8").splitlines(), read_picture(file)
+        for line in reader.read(picture).lines:
+            for truth in difflib.get_close_matches(line.text, truths, 1, 0.9):
+                yield truth.strip(), picture.crop((*np.min(line.box, axis=0), *np.max(line.box, axis=0)))
+
+
+def score_without_samples(program: Path, lines: Iterable[Line]) -> Result:
     readers = [(precision, sampan.load(program, precision=precision), 0) for precision in ("fp32", "int8-dynamic")]
-    return _score_readings(readers, map(render, range(lines)))
+    return _score_readings(readers, lines)
 
 
 def _at_own_width(picture: Image.Image) -> ocr.Floats:
@@ -151,6 +163,7 @@ def _table(result: Result, measure: str) -> str:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_count(parser, "--lines", 1000)
     add_count(parser, "--pages", 50)
+    parser.add_argument("--scans", type=Path, metavar="FOLDER", help="also pictures, each with its text in NAME.txt")
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -159,9 +172,13 @@ def main(arguments: argparse.Namespace) -> int:
     det = score_detector(arguments.pages)
     print(f"det: {arguments.pages} pages, {det.total} boxes\n\n{_table(det, 'recall')}")
     failed = shortfalls(rec, rec.scores[0].percent - MOST_POINTS_LOST) + shortfalls(det, LEAST_RECALL)
+    renderers = {"Latin": documents.line, "Chinese": documents.chinese_line}
+    tests = {script: list(map(render, range(arguments.lines))) for script, render in renderers.items()}
+    if arguments.scans:
+        tests["scans"] = list(scanned_lines(arguments.scans))
     for name in ("rec", "rec-v6"):
-        for script, render in (("Latin", documents.line), ("Chinese", documents.chinese_line)):
-            read = score_without_samples(WORKLOADS[name].original_program(), render, arguments.lines)
+        for script, lines in tests.items():
+            read = score_without_samples(WORKLOADS[name].original_program(), lines)
             print(f"\n{name}, {script}: {read.total} characters\n\n{_table(read, 'accuracy')}", flush=True)
             if shortfalls(read, read.scores[0].percent - MOST_POINTS_LOST_WITHOUT_SAMPLES):
                 failed.append(f"int8-dynamic in {name} on {script}")

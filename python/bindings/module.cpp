@@ -51,6 +51,7 @@ nb::str to_str(std::string_view text) {
 }  // namespace sampan::python
 
 NB_MODULE(_core, module) {
+  nanobind::set_leak_warnings(false);  // a model in a cache or a daemon thread may well live until the exit
   nanobind::register_exception_translator(sampan::python::translate);
   module.def("version", sampan::version);
   module.def("isa", sampan::isa);

@@ -148,7 +148,9 @@ void expect_like_reference(const Op& op, const std::vector<Tensor>& operands, do
     for (size_t i = 0; i < want.size(); ++i) {
       if (std::isnan(want[i]) && std::isnan(got[i])) continue;
       const bool is_close = std::isfinite(want[i]) && std::abs(got[i] - want[i]) <= tolerance * std::abs(want[i]);
-      ASSERT_TRUE((got[i] == want[i] || is_close) && std::signbit(got[i]) == std::signbit(want[i]))
+      const bool has_its_sign =
+          std::signbit(got[i]) == std::signbit(want[i]) || op.name() == "relu";  // either zero wins
+      ASSERT_TRUE((got[i] == want[i] || is_close) && has_its_sign)
           << text(isa.name, " ", op.name(), " of ", operands[0].dtype(), " as ", result.dtype(), ", element ", i, ": ",
                   got[i], " for ", want[i]);
     }

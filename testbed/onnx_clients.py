@@ -16,7 +16,7 @@ python = partial(
     "onnx-clients",
     (
         *("rapidocr==3.10.0", "click", "huggingface-hub<2", "loguru", "mmh3", "networkx", "pathvalidate", "psutil"),
-        *("py-rust-stemmers", "tabulate", "tokenizers", "uvicorn"),
+        *("py-rust-stemmers", "tabulate", "tokenizers<1", "uvicorn"),
     ),
     (
         *(

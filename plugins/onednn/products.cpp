@@ -135,6 +135,7 @@ View conv_weights(Planner& planner, const Value& value, std::int64_t groups, boo
 
 bool supports_matmul(const Node& node, kit::Attributes& attributes) {
   attributes.accept({"transpose_x", "transpose_y", "alpha", "result"});
+  kit::decline_unless(attributes.real("alpha", 1) != 0, "with a factor of 0, oneDNN may skip the product and its NaN");
   const Value& y = *node.operands[1];
   if (y.type == SAMPAN_ELEMENT_BFLOAT16)
     kit::decline_unless(has_isa(dnnl::cpu_isa::avx512_core), "oneDNN has no bfloat16 on this CPU");

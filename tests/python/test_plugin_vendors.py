@@ -108,6 +108,7 @@ LEFT_TO_THE_CPU = {
     ONEDNN: {
         *("ceil", "cos", "erf", "exp", "floor", "log", "reciprocal", "rsqrt", "sin", "softplus", "power", "maximum"),
         *("minimum", *COMPARISONS, "sum", "mean", "max", "min", "resizes", "movements", "epsilons"),
+        "products",  # only with a factor of 0
     },
     OPENVINO: {"max", "min"},
 }

@@ -14,3 +14,8 @@ endfunction()
 windows_python_library(Module ${Python_VERSION})
 windows_python_library(SABIModule 3)
 add_executable(Python::Interpreter IMPORTED)
+
+# nanobind would ask this machine's Python for the module's suffixes.
+string(REPLACE "." "" digits ${Python_VERSION})
+set(NB_SUFFIX .cp${digits}-win_amd64.pyd)
+set(NB_SUFFIX_S .pyd)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sampan._core import peak_resident_bytes, resident_bytes
 from sampan._measuring import timings
 
 from .engines import Engine
@@ -33,7 +32,7 @@ class Trial:
         _warm_page_cache(program)
         with suppress(OSError):  # some sandboxes refuse; the peak then includes the import's
             Path("/proc/self/clear_refs").write_text("5")
-        resident = resident_bytes()
+        resident = _memory("VmRSS")
 
         began = time.perf_counter()
         self._run, self._calls = engine.load(program, threads), calls
@@ -42,7 +41,7 @@ class Trial:
 
         self._pass()
         self._pass()
-        return Start(getattr(module, "__version__", ""), seconds, peak_resident_bytes() - resident)
+        return Start(getattr(module, "__version__", ""), seconds, _memory("VmHWM") - resident)
 
     def outputs(self) -> Arrays:
         """Every output of a pass, copied because an engine may reuse its buffers."""
@@ -55,7 +54,7 @@ class Trial:
 
     def peak_memory(self) -> int:
         """The most bytes that the whole process has held since `start`."""
-        return peak_resident_bytes()
+        return _memory("VmHWM")
 
     def _pass(self) -> None:
         for inputs in self._calls:
@@ -68,3 +67,9 @@ def _warm_page_cache(program: Path) -> None:
         with path.open("rb") as file:
             while file.read(1 << 16):
                 pass
+
+
+def _memory(field: str) -> int:
+    """In bytes. Sampan's own function is not used, since the build that is raced may lack it."""
+    lines = Path("/proc/self/status").read_text(errors="replace").splitlines()
+    return next(int(line.split()[1]) * 1024 for line in lines if line.startswith(f"{field}:"))

@@ -129,7 +129,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     about = f"of {', '.join(PYTHONS)}; default: the first six. Tesseract must be installed, and reads only English"
     add("--readers", nargs="+", choices=PYTHONS, default=list(PYTHONS)[:6], metavar="NAME", help=about)
     about = "default: v6-small; faster-paddle and rapidocrlite take only v6"
-    add("--models", choices=["v6-small", "v6-tiny", "v5-mobile"], default="v6-small", help=about)
+    add("--models", choices=models.PAGE_READERS, default="v6-small", help=about)
     add(
         "--kinds",
         nargs="*",

@@ -98,7 +98,7 @@ struct DetectorOptions {
 /// What a recogniser's inference.yml says.
 struct RecognizerOptions {
   Normalization input = {{0.5F}, {0.5F}};
-  int height = 48;  ///< of a line, unless the model fixes it
+  int height = 0;  ///< of a line, unless the model fixes it. 0: 48, or 32 for a model from before PP-OCRv3
   /// The characters of the classes that follow CTC's blank; one further class is the space. A model with another order
   /// lists every class, with "" for the blank. Empty: the model's metadata "character".
   std::vector<std::string> alphabet = {};

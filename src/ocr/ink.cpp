@@ -48,10 +48,13 @@ int Ink::column_at(float position) const {
 
 Ink::Stretch Ink::widest_gap(float from, float to) const {
   Stretch widest = {(from + to) / 2, (from + to) / 2};
-  for (int x = column_at(from), start = x, end = column_at(to); x < end; ++x) {
-    if (has_ink_[x]) start = x + 1;
-    const Stretch gap = {start * column_width_, (x + 1) * column_width_};
-    if (gap.to - gap.from > widest.to - widest.from) widest = gap;
+  int start = column_at(from);
+  while (start > 0 && !has_ink_[start - 1]) --start;
+  for (int end = start; start < column_at(to); start = ++end) {
+    while (end < std::ssize(has_ink_) && !has_ink_[end]) ++end;
+    const Stretch gap = {start * column_width_, end * column_width_};
+    const float middle = (gap.from + gap.to) / 2;
+    if (middle >= from && middle < to && gap.to - gap.from > widest.to - widest.from) widest = gap;
   }
   return widest;
 }

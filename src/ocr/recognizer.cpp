@@ -150,6 +150,19 @@ Model load_in_full(const Network& network, const std::filesystem::path& path, co
   return has_alphabet ? network.graph.compile(load) : Model::load(path, load);
 }
 
+/// PP-OCR's recognisers take 48 rows and make a step for every 8 columns. Before v3 it was 32 and 4, and those read a
+/// line of 48 rows without complaint, but as nonsense.
+int usual_rows(const Model& model, const Network& network) {
+  const int64_t columns = network.columns > 0 ? network.columns : 96;
+  Tensor blank(DType::uint8, {1, 48, columns, network.colours == Colours::grey ? 1 : 3});
+  std::ranges::fill(blank.values<uint8_t>(), 0);
+  try {
+    return columns / std::max<int64_t>(model.run({blank}, {.threads = 1})[0].shape().at(1), 1) > 4 ? 48 : 32;
+  } catch (const InputError&) {
+    return 32;
+  }
+}
+
 }  // namespace
 
 Recognizer::Recognizer(const std::filesystem::path& path, const ReaderOptions& options)
@@ -160,7 +173,9 @@ Recognizer::Recognizer(const Network& network, const std::filesystem::path& path
       full_(load_in_full(network, path, options.rec)),
       symbols_(find_alphabet(options.rec, full_, network.output[2], name_)),
       colours_(network.colours),
-      rows_(network.rows > 0 ? network.rows : options.rec.height),
+      rows_(network.rows > 0          ? network.rows
+            : options.rec.height != 0 ? options.rec.height
+                                      : usual_rows(full_, network)),
       fixed_columns_(network.columns),
       padding_(rounded(std::clamp(options.rec.input.mean.front(), 0.0F, 1.0F) * 255)) {
   if (rows_ < 8 || rows_ > 512) throw InputError(name_ + ": the height of a line must lie between 8 and 512");

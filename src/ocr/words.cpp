@@ -1,5 +1,6 @@
 #include "ocr/words.h"
 
+#include <cctype>
 #include <string_view>
 
 namespace sampan::ocr {
@@ -7,20 +8,78 @@ namespace {
 
 const Symbol word_gap = {" ", Kind::space};
 
+/// What lies before a glyph.
+struct Joint {
+  Ink::Stretch gap;
+  bool has_space;  ///< in the reading
+
+  float width() const { return gap.to - gap.from; }
+};
+
+/// The width from which a gap in the ink is a space, judged by the line's other gaps.
+float least_space(std::span<const Glyph> glyphs, std::span<const Joint> joints) {
+  constexpr size_t fewest_gaps = 6;
+  std::vector<float> within_words, between_words, advances;
+  for (size_t i = 1; i < glyphs.size(); ++i) {
+    (joints[i].has_space ? between_words : within_words).push_back(joints[i].width());
+    if (!joints[i].has_space) advances.push_back(glyphs[i].position - glyphs[i - 1].position);
+  }
+  if (within_words.size() < fewest_gaps) return INFINITY;
+  const float advance = quantile(advances, 0.5F);
+  const float like_others = between_words.empty() ? 0 : 0.75F * quantile(between_words, 0.5F);
+  return std::max({like_others, 2.5F * quantile(within_words, 0.5F), 0.5F * advance});
+}
+
+/// Whether a gap between two glyphs can be trusted. Figures have wide margins, the point in an address is no full stop,
+/// and the arm of a T reaches over a gap above the band in which ink is looked for.
+bool may_part_words(const Symbol& before, const Symbol& after) {
+  const auto is_one_of = [](const Symbol& symbol, std::string_view all) { return all.find(symbol.text) != all.npos; };
+  const auto is_plain = [&](const Symbol& symbol) {
+    return symbol.kind == Kind::left_to_right && !is_one_of(symbol, "FJPTVY");
+  };
+  if (after.kind == Kind::digit) return is_plain(before);
+  if (is_one_of(before, ".\"")) return std::isupper(static_cast<unsigned char>(after.text[0])) != 0;
+  return is_plain(after) && (is_plain(before) || before.kind == Kind::digit || is_one_of(before, ",;!?"));
+}
+
+/// Recognisers before PP-OCRv6 often pass over the spaces of narrow type. A line of few words is left as it was read,
+/// since it may be a code.
+void add_missed_spaces(std::span<const Glyph> glyphs, std::span<Joint> joints) {
+  constexpr int fewest_spaces = 4;
+  const float least = least_space(glyphs, joints);
+  std::vector<size_t> missed;
+  for (size_t i = 1; i < glyphs.size(); ++i) {
+    // A glyph's position is rough, so the gap at a word's edge may be that of the space beside it.
+    const bool is_at_edge = i == 1 || i + 1 == glyphs.size() || joints[i - 1].has_space || joints[i + 1].has_space;
+    if (!joints[i].has_space && joints[i].width() >= least && !(is_at_edge && glyphs[i].is_sure) &&
+        may_part_words(*glyphs[i - 1].symbol, *glyphs[i].symbol))
+      missed.push_back(i);
+  }
+  if (std::ranges::count_if(joints, &Joint::has_space) + std::ssize(missed) < fewest_spaces) return;
+  for (const size_t i : missed) joints[i].has_space = true;
+}
+
 /// With one space between words, also where the recogniser passed over a wide gap, and none at the ends.
 std::vector<Glyph> spaced(const Reading& reading, const Ink& ink) {
-  std::vector<Glyph> glyphs;
+  std::vector<Glyph> printed;
+  std::vector<Joint> joints;
   bool has_space = false;
   for (const Glyph& glyph : reading.glyphs) {
-    if (!glyph.is_space() && !glyphs.empty()) {
-      const Glyph& before = glyphs.back();
-      const auto [from, to] = ink.widest_gap(before.position, glyph.position);
-      const bool is_wide_script = before.symbol->kind == Kind::ideograph || glyph.symbol->kind == Kind::ideograph;
-      if (has_space || to - from > (is_wide_script ? 1.2F : 0.7F) * reading.rect.height)
-        glyphs.push_back({&word_gap, (from + to) / 2, 1, true});
+    if (!glyph.is_space()) {
+      joints.push_back(printed.empty() ? Joint{}
+                                       : Joint{ink.widest_gap(printed.back().position, glyph.position), has_space});
+      printed.push_back(glyph);
     }
     has_space = glyph.is_space();
-    if (!has_space) glyphs.push_back(glyph);
+  }
+  add_missed_spaces(printed, joints);
+  std::vector<Glyph> glyphs;
+  for (size_t i = 0; i < printed.size(); ++i) {
+    const auto is_wide_script = [&](size_t at) { return printed[at].symbol->kind == Kind::ideograph; };
+    const float wide_gap = (i > 0 && (is_wide_script(i - 1) || is_wide_script(i)) ? 1.2F : 0.7F) * reading.rect.height;
+    if (joints[i].has_space || joints[i].width() > wide_gap)
+      glyphs.push_back({&word_gap, (joints[i].gap.from + joints[i].gap.to) / 2, 1, true});
+    glyphs.push_back(printed[i]);
   }
   return glyphs;
 }

@@ -9,12 +9,12 @@ from test_hub import hub, no_telemetry  # noqa: F401
 import sampan
 from examples import line_finder, line_reader
 from sampan.ocr import Reader
-from testbed import models
+from testbed import models, pages
 from testbed.wheels import OCR_V4_PADDLE
 
 
 def squeezed(text):
-    """The older recognisers drop spaces at will."""
+    """The older recognisers drop more spaces than the ink can restore."""
     return text.replace(" ", "")
 
 
@@ -34,6 +34,19 @@ def test_paddle_files_with_a_file_of_keys():
 @pytest.mark.parametrize("det, rec", [(models.DET, models.REC), (models.DET_V6, models.REC_V6)], ids=["v4", "v6"])
 def test_bare_onnx_files_with_the_alphabet_in_their_metadata(det, rec):
     assert squeezed(Reader(det["onnx"](), rec["onnx"]()).read(note()).text) == squeezed(TEXT)
+
+
+@pytest.mark.parametrize("version", ["v2", "v3"])
+def test_older_models_whose_files_do_not_state_their_height(version):
+    det, rec, keys = models.page_reader(version)
+    assert squeezed(Reader(det, rec, keys=keys).read(note()).text) == squeezed(TEXT)
+
+
+def test_spaces_that_a_recogniser_passes_over_come_from_the_ink():
+    det, rec, keys = models.page_reader("v4")
+    sheet = pages.KINDS["prose"](0)
+    _, *body = Reader(det, rec, keys=keys).read(sheet.picture).text.splitlines()
+    assert body == sheet.text.splitlines()[1:]
 
 
 def test_v5_with_keys_that_were_saved_on_windows(tmp_path):

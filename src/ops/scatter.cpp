@@ -1,7 +1,6 @@
 #include "ops/scatter.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "base/elements.h"
@@ -22,17 +21,6 @@ void read(const Tensor& x, const Picks& picks, Tensor& out) {
   const size_t size = size_of(x.dtype());
   std::byte* next = out.bytes();
   for (const int64_t offset : picks.offsets) next = copy_bytes(x.bytes() + offset * size, picks.length * size, next);
-}
-
-template <class Number>
-Number updated(Update update, Number old, Number x) {
-  using Wrapping = std::conditional_t<std::is_integral_v<Number>, std::uint64_t, Number>;
-  switch (update) {
-    case Update::add: return static_cast<Number>(static_cast<Wrapping>(old) + static_cast<Wrapping>(x));
-    case Update::multiply: return static_cast<Number>(static_cast<Wrapping>(old) * static_cast<Wrapping>(x));
-    case Update::max: return x > old || std::isnan(x) ? x : old;
-    default: return x < old || std::isnan(x) ? x : old;
-  }
 }
 
 void write(const Tensor& x, const Picks& picks, Update update, const Tensor& updates, Tensor& out) {

@@ -1,6 +1,8 @@
 // Reading and writing at positions that a tensor of indices names. An index out of range is an error.
 #pragma once
 
+#include <cmath>
+
 #include "ops/functions.h"
 #include "ops/gather.h"
 
@@ -41,6 +43,18 @@ struct GatherElements {
 enum class Update : std::uint8_t { replace, add, multiply, max, min };
 
 std::string_view to_string(Update update);
+
+template <class Number>
+Number updated(Update update, Number old, Number x) {
+  using Wrapping = std::conditional_t<std::is_integral_v<Number>, std::uint64_t, Number>;
+  switch (update) {
+    case Update::add: return static_cast<Number>(static_cast<Wrapping>(old) + static_cast<Wrapping>(x));
+    case Update::multiply: return static_cast<Number>(static_cast<Wrapping>(old) * static_cast<Wrapping>(x));
+    case Update::max: return x > old || std::isnan(x) ? x : old;
+    case Update::min: return x < old || std::isnan(x) ? x : old;
+    default: return x;
+  }
+}
 
 /// Operand 0 updated by operand 2, in the places that a GatherNd by operand 1 would read.
 struct ScatterNd {

@@ -328,6 +328,47 @@ TEST(CpuMovement, GatherElements) {
       {.kernel = "gather"});
 }
 
+/// Small whole numbers, which every order of updates combines exactly.
+Value small_numbers(Draw& d, const Shape& shape, DType dtype) {
+  Shape numbers(element_count(shape));
+  for (int64_t& number : numbers) number = d.between(-1, 1);
+  return d.input(make_tensor(dtype, shape, numbers));
+}
+
+TEST(CpuMovement, Scatter) {
+  differential(
+      [](Draw& d) {
+        Shape shape = d.shape(d.between(0, 2), 12);
+        shape.push_back(d.one_of({1, 7, 600}));
+        const Update update = d.one_of({Update::replace, Update::add, Update::multiply, Update::max, Update::min});
+        const DType dtype = update == Update::replace
+                                ? any_dtype(d)
+                                : d.one_of({DType::float32, DType::float64, DType::int32, DType::int64});
+        const Value x = update == Update::replace ? strided(d, shape, dtype) : small_numbers(d, shape, dtype);
+        const auto axis = static_cast<int>(d.between(0, std::ssize(shape) - 1));
+        const bool is_by_element = d.coin();
+        Shape picked = {d.between(1, 20), axis + 1};
+        Shape updated(shape.begin() + axis, shape.end());
+        updated[0] = picked[0];
+        if (is_by_element) {
+          picked = shape;
+          for (int64_t& size : picked) size = d.between(1, size);
+          picked[axis] = d.between(1, 30);
+          updated = picked;
+        }
+        Shape picks(element_count(picked));
+        for (size_t i = 0; i < picks.size(); ++i) {
+          const int64_t length = shape[is_by_element ? axis : i % (axis + 1)];
+          picks[i] = d.between(-length, length - 1);
+        }
+        const Value indices = d.input(make_tensor(d.one_of({DType::int32, DType::int64}), picked, picks));
+        const Value updates = small_numbers(d, updated, dtype);
+        return is_by_element ? scatter_elements(x, indices, updates, axis, update)
+                             : scatter_nd(x, indices, updates, update);
+      },
+      {.kernel = "scatter", .amplification = 0});
+}
+
 TEST(CpuMovement, Gather) {
   differential(
       [](Draw& d) {

@@ -206,6 +206,7 @@ struct LineMixing {
   const Picking* pickings;
   const int64_t* ends;
   bool is_max;
+  bool only_picks;  ///< each vector of results has one Picking, whose weights are 1
 };
 
 /// One step of one sequence, which updates its states in place. The gates lie as in ir::Cell.
@@ -245,6 +246,8 @@ struct Peak {
   float largest;
   float total;
 };
+
+constexpr int64_t most_accumulated_columns = 1024;
 
 struct Kernels {
   int lanes;  ///< of float32

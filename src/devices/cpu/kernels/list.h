@@ -51,5 +51,9 @@ SAMPAN_KERNEL(void, layer_norm, const Rows&, const float* gain, const float* bia
 SAMPAN_KERNEL(void, reduce_along_rows, ir::Reduction, const Rows&, float factor)
 /// The same for each column; the results are contiguous.
 SAMPAN_KERNEL(void, reduce_across_rows, ir::Reduction, const Rows&, float factor)
+/// These two are for 4 and 8 bytes. Running sums down at most `most_accumulated_columns`, with a column step of 1.
+SAMPAN_KERNEL(void, accumulate, DType, Matrix from, Plane out)
+/// out[i] = start + i * step, from `begin` up to `end`.
+SAMPAN_KERNEL(void, count_off, DType, const void* start, const void* step, int32_t begin, int32_t end, void* out)
 
 #undef SAMPAN_KERNEL

@@ -399,8 +399,11 @@ Loop select_loop(int64_t size) {
 }
 
 Loop cast_loop(DType from, DType to) {
-  if (from == DType::boolean && to == DType::int32)
-    return [](const Elements& all) { return map_each<Byte, int32_t>(all, [](Byte x) { return x != 0; }); };
+  if (from == DType::boolean) {
+    return with_type(to, []<class To>(To) -> Loop {
+      return [](const Elements& all) { return map_each<Byte, To>(all, [](Byte x) { return x != 0 ? To{1} : To{}; }); };
+    });
+  }
   if (from == DType::int16 && to == DType::int32) return cast<std::int16_t, int32_t>;
   return with_type(from, [&]<class From>(From) -> Loop {
     if (to == DType::boolean) return of_one<From>([](From x) { return x != 0; });

@@ -4,9 +4,12 @@
 namespace sampan::cpu::SAMPAN_ISA {
 namespace {
 
+/// From here on the C library is quicker: it writes whole cache lines without reading them first.
+constexpr int library_bytes = 2048;
+
 SAMPAN_INLINE void copy_bytes(char* to, const char* from, int64_t bytes) {
   if (bytes < vector_bytes) return copy_few<vector_bytes / 2>(to, from, bytes);
-  if (bytes >= 2048) return static_cast<void>(__builtin_memcpy(to, from, bytes));
+  if (bytes >= library_bytes) return static_cast<void>(__builtin_memcpy(to, from, bytes));
   for (int64_t i = 0; i + vector_bytes < bytes; i += vector_bytes) store(to + i, load(from + i));
   store(to + bytes - vector_bytes, load(from + bytes - vector_bytes));
 }
@@ -125,7 +128,12 @@ void copy_elements(Matrix from, Plane out) {
   T* to = static_cast<T*>(out.data);
   if (from.column_step == 0 && out.columns >= lanes_of<T>) {
     for (int64_t r = 0; r < out.rows; ++r) {
-      const Vector<T> same = splat(load<T, 1>(in + r * from.row_step)[0]);
+      const T value = load<T, 1>(in + r * from.row_step)[0];
+      if (value == 0 && out.columns * sizeof(T) >= library_bytes) {
+        __builtin_memset(to + r * out.row_step, 0, out.columns * sizeof(T));
+        continue;
+      }
+      const Vector<T> same = splat(value);
       for (int64_t c = 0; c < out.columns; c += lanes_of<T>)
         store(to + r * out.row_step + min(c, out.columns - lanes_of<T>), same);
     }

@@ -100,6 +100,11 @@ SAMPAN_TILE void dot_all_rows(int64_t rows, int64_t depth, Matrix matrix, const 
   for (; r < rows; ++r) dot(r, std::integral_constant<int, 1>());
 }
 
+/// A NaN may be lost here; it comes back through its own term of the softmax's sum.
+SAMPAN_INLINE Floats largest_logit(const float* in, int64_t length) {
+  return fold_row(length, -infinity, elements_of(in), [](Floats a, Floats b) { return at_least(a, b); });
+}
+
 }  // namespace
 
 void matrix_vector(DType dtype, int64_t rows, int64_t depth, Matrix matrix, const void* vector, double alpha, void* out,
@@ -112,9 +117,7 @@ SAMPAN_TILE void softmax(const Rows& rows) {
   for (int64_t r = 0; r < rows.count; ++r) {
     const float* in = rows.in + r * rows.in_step;
     float* out = rows.out + r * rows.out_step;
-    // A NaN may be lost here; it comes back through its own term of the sum.
-    const Floats largest =
-        fold_row(rows.length, -infinity, elements_of(in), [](Floats a, Floats b) { return at_least(a, b); });
+    const Floats largest = largest_logit(in, rows.length);
     int64_t done = 0;
     for (; done + wide_lanes <= rows.length; done += wide_lanes) {
       __builtin_prefetch(in + rows.in_step + done, 0, 2);
@@ -134,8 +137,7 @@ SAMPAN_TILE void log_softmax(const Rows& rows) {
   for (int64_t r = 0; r < rows.count; ++r) {
     const float* in = rows.in + r * rows.in_step;
     float* out = rows.out + r * rows.out_step;
-    const Floats largest =
-        fold_row(rows.length, -infinity, elements_of(in), [](Floats a, Floats b) { return at_least(a, b); });
+    const Floats largest = largest_logit(in, rows.length);
     const auto shifted = [&](int64_t i, auto count)
                              SAMPAN_INLINE_LAMBDA { return load_first(in + i, count) - largest; };
     // The largest terms are 1 and would swallow tiny ones, so they are counted apart.

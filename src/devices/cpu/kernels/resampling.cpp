@@ -80,6 +80,14 @@ SAMPAN_TILE void combine_picks(const LineMixing line, float neutral, Combine com
 }  // namespace
 
 void mix_line(const LineMixing& line) {
+  if (line.only_picks && line.in_length >= lanes) {
+    return for_each_vector(line.end - line.begin,
+                           [in = line.in, out = line.out + line.begin, picking = line.pickings + line.begin / lanes](
+                               int64_t i, auto count) mutable {
+                             store_first(out + i, picked(load(in + picking->first), load(picking->lanes)), count);
+                             ++picking;
+                           });
+  }
   if (line.is_max)
     return combine_picks(line, -__builtin_inff(), [](Floats a, Floats x, Floats) { return maximum(a, x); });
   combine_picks(line, -0.0F, [](Floats sum, Floats x, Floats weight) { return fma(x, weight, sum); });

@@ -15,6 +15,7 @@
 #include "ops/matmul.h"
 #include "ops/resample.h"
 #include "ops/reshape.h"
+#include "ops/softmax.h"
 #include "passes/rules/rules.h"
 
 namespace sampan::cpu {
@@ -96,6 +97,13 @@ Value picked_as_floats(const Match& m) {
   return stated_cast(emit(m.root().node().op(), std::move(operands)), m.root().dtype());
 }
 
+Value spelled_out_softmax(const Match& m) {
+  const Axes axes{m.root().producer<Softmax>()->axis};
+  const Value x = m.root().node().operand(0);
+  const Value terms = exp(x - reduce(Reduction::max, x, axes));
+  return terms / sum(terms, axes);
+}
+
 Rules make_expansions() {
   return {
       {"widen_conv", Pattern::node(is_bfloat16_conv, {}), [](const Match& m) { return widened_conv(m.root()); }},
@@ -106,6 +114,8 @@ Rules make_expansions() {
       {"widen_reduction", op<Reduce>(), widened_reduction},
       {"widen_product", op<MatMul>().where(is_int32_product), as_products_of_halves},
       {"widen_picking", op<Resample>().where(picks_small_integers), picked_as_floats},
+      {"spell_out_softmax", op<Softmax>().where([](Value v) { return v.dtype() == DType::float64; }),
+       spelled_out_softmax},
       window_expansion(),
   };
 }

@@ -78,7 +78,8 @@ size_t Pipeline::add_stage(Pass pass, std::optional<ir::Op> op, std::vector<size
 size_t Pipeline::add_cast(size_t slot, DType to) {
   const DType from = slots_[slot].dtype;
   if (from == to) return slot;
-  if (from != computed_as(from) && to != computed_as(from)) return add_cast(add_cast(slot, computed_as(from)), to);
+  if (from != computed_as(from) && to != computed_as(from) && kernels_.cast_loop(from, to) == nullptr)
+    return add_cast(add_cast(slot, computed_as(from)), to);
   if (is_half(to) && from != DType::float32) return add_cast(add_cast(slot, DType::float32), to);
   const auto between_reals = [kernel = kernels_.convert, from, to](const Elements& e) {
     kernel(from, to, {e.in[0], 0, 1}, {1, e.count, e.out, 0});

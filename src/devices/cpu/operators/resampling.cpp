@@ -112,6 +112,17 @@ std::optional<RowMap> enlargement_map(const std::vector<Blend>& rows, int64_t he
   return RowMap{1, lowest, highest - lowest + 1, factor};
 }
 
+/// How often each row is repeated, if that is all that happens and is only a few times; else 0.
+int64_t repeats_in(const std::vector<Blend>& rows, int64_t height) {
+  constexpr int64_t most_repeats = 4;
+  const int64_t repeats = std::ssize(rows) / height;
+  const auto is_repeat = [&](const Blend& row) {
+    return row.weight == 0 && row.below == (&row - rows.data()) / repeats;
+  };
+  const bool is_whole = repeats * height == std::ssize(rows) && repeats <= most_repeats;
+  return is_whole && std::ranges::all_of(rows, is_repeat) ? repeats : 0;
+}
+
 void bind_resize(Binder& binder) {
   if (is_too_long_to_tabulate(binder)) return bind_reference(binder);
   const auto& op = *binder.node().op().as<ir::Resize>();
@@ -127,6 +138,16 @@ void bind_resize(Binder& binder) {
     return all;
   };
   if (!is_deep_image(binder)) {
+    if (const View x = binder.operand(0); x.rank() == 4 && x.is_dense(row_major(4))) {
+      // Rows that only repeat are made along with the columns, as one longer row.
+      if (const int64_t repeats = repeats_in(blends(0, inputs[0], outputs[0]), inputs[0]); repeats > 0) {
+        const std::vector<Blend> row = blends(1, inputs[1], outputs[1]);
+        std::vector<Blend> rows;
+        for (int64_t i = 0; i < repeats; ++i) rows.insert(rows.end(), row.begin(), row.end());
+        const View longer = blended_along(binder, x, 3, std::move(rows));
+        return binder.alias(reshaped(binder, longer, to_shape(binder.result_type().shape)));
+      }
+    }
     return add_spatial_passes(binder, [&](const View& view, int axis, int64_t input, int64_t output) {
       return blended_along(binder, view, axis, blends(axis - 2, input, output));
     });

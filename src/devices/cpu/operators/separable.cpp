@@ -81,6 +81,7 @@ RowResampling<Rule> as_image_row(const Line& line, Rule whole_row, const std::ve
 struct Pickings {
   std::vector<Picking> all;
   std::vector<int64_t> ends;
+  bool has_weights = false;  ///< other than 1
 
   /// Adds a vector of results. Each has its terms in order, by their offsets in a line of this length.
   void add(std::span<const std::vector<Sample>> terms, int64_t length, int64_t lanes) {
@@ -97,6 +98,7 @@ struct Pickings {
         const auto [offset, weight] = terms[i][taken[i]++];
         next.lanes[i] = static_cast<std::int32_t>(offset - next.first);
         next.weights[i] = weight;
+        has_weights |= weight != 1;
       }
       all.push_back(next);
     }
@@ -138,7 +140,7 @@ std::optional<View> mixed_within_lines(Binder& binder, const Lines& lines, int a
                 for (int64_t line = part.rows.begin; line < part.rows.end; ++line) {
                   kernel({part.reads[0].as() + line * from, from, part.writes[0].as() + line * to,
                           part.slices.begin * line_slice, std::min(part.slices.end * line_slice, to), table.all.data(),
-                          table.ends.data(), is_max});
+                          table.ends.data(), is_max, !table.has_weights && table.all.size() == table.ends.size()});
                 }
               }});
   return out;

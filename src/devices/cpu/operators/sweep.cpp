@@ -56,7 +56,9 @@ Sweep plan(std::span<const View> in, const View& out, const Axes& axes, PlaneKer
     std::swap(shape[axis], shape.end()[-2]);
     for (Strides& s : strides) std::swap(s[axis], s.end()[-2]);
   };
-  if (along + 2 < shape.size() && strides[0].back() > 1) make_rows(along);
+  // Short rows that take every second or third element gain less from that than their many calls cost.
+  const bool is_woven = strides[0].back() <= 3 && shape.back() <= 256;
+  if (along + 2 < shape.size() && strides[0].back() > 1 && !is_woven) make_rows(along);
   // A call costs more than a tiny plane does.
   constexpr int64_t tiny_plane = 64;
   if (shape.end()[-2] * shape.back() <= tiny_plane)

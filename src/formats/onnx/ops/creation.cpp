@@ -29,8 +29,8 @@ Value lower_constant_of_shape(const Call& op) {
 Value lower_eye_like(const Call& op) {
   const Value x = op.x();
   require(x.rank() == 2, "the input must be a matrix, not ", x.shape());
-  const Value offset = positions_along(x, 1) - positions_along(x, 0);
-  return cast(equal(offset, integers(op.graph(), {op.integer("k", 0)})), op.dtype("dtype", x.dtype()));
+  const Value diagonal = positions_along(x, 0) + integers(op.graph(), {op.integer("k", 0)});
+  return cast(equal(positions_along(x, 1), diagonal), op.dtype("dtype", x.dtype()));
 }
 
 /// An index outside [-depth, depth) gives a row that is all off.

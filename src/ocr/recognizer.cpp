@@ -143,6 +143,12 @@ LoadOptions with_argmax(LoadOptions options) {
   return options;
 }
 
+Model in_8_bits(const Network& network) {
+  LoadOptions options = with_argmax(network.options);
+  options.precision = "int8-dynamic";
+  return network.graph.compile(options);
+}
+
 /// A graph lacks the metadata, so the file is read again if the alphabet must come from there.
 Model load_in_full(const Network& network, const std::filesystem::path& path, const RecognizerOptions& options) {
   const bool has_alphabet = !options.alphabet.empty() || !options.keys.empty();
@@ -170,6 +176,7 @@ Recognizer::Recognizer(const std::filesystem::path& path, const ReaderOptions& o
 
 Recognizer::Recognizer(const Network& network, const std::filesystem::path& path, const ReaderOptions& options)
     : name_(network.name),
+      cheap_(options.accurate || network.columns > 0 || options.device != "cpu" ? std::nullopt : std::optional(in_8_bits(network))),
       full_(load_in_full(network, path, options.rec)),
       symbols_(find_alphabet(options.rec, full_, network.output[2], name_)),
       colours_(network.colours),
@@ -180,10 +187,7 @@ Recognizer::Recognizer(const Network& network, const std::filesystem::path& path
       padding_(rounded(std::clamp(options.rec.input.mean.front(), 0.0F, 1.0F) * 255)) {
   if (rows_ < 8 || rows_ > 512) throw InputError(name_ + ": the height of a line must lie between 8 and 512");
   if (full_.outputs().back().dtype != DType::float32) throw ModelError(name_ + " does not give float32 probabilities");
-  if (options.accurate || fixed_columns_ > 0) return;
-  LoadOptions in_8_bits = with_argmax(network.options);
-  in_8_bits.precision = "int8-dynamic";
-  cheap_ = options.device == "cpu" ? network.graph.compile(in_8_bits) : full_;
+  if (!cheap_ && !options.accurate && fixed_columns_ == 0) cheap_ = full_;
 }
 
 std::vector<Glyph> Recognizer::read_piece(const Image& image, const Rect& line, Ink::Stretch piece, Pass pass,

@@ -39,8 +39,9 @@ class Recognizer {
                                 const RunOptions& run) const;
 
   std::string name_;
+  /// None for a reader that takes no shortcut. It is compiled first, because `full_` drops the graph's plain weights.
+  std::optional<Model> cheap_;
   Model full_;
-  std::optional<Model> cheap_;  ///< none for a reader that takes no shortcut
   std::vector<Symbol> symbols_;
   Colours colours_;
   int rows_;

@@ -97,6 +97,15 @@ def settings_file(model: Path) -> Path:
     return (model if model.is_dir() else model.parent) / _SETTINGS
 
 
+class _Untyped(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
+    """Does not look for the type of each node, of which an alphabet has thousands."""
+
+    def resolve(self, kind: object = None, value: object = None, implicit: object = None) -> None:
+        pass
+
+    descend_resolver = ascend_resolver = resolve
+
+
 class _Settings:
     """YAML's nodes are read as they are: that is several times quicker for an alphabet, and leaves "1" and "~" text."""
 
@@ -112,8 +121,7 @@ def _reading_settings(model: Path) -> Iterator[Any]:
     """The root of the model's file, or None. Blames the file for any value that the block cannot use."""
     path = settings_file(model)
     try:
-        loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-        yield yaml.compose(path.read_bytes(), loader) if path.exists() else None
+        yield yaml.compose(path.read_bytes(), _Untyped) if path.exists() else None
     except (OSError, yaml.YAMLError, ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise ModelError(f'"{path}" cannot be used: {cause}') from None

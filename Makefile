@@ -12,7 +12,7 @@ DRAWS := 0.1
 EMULATED_DRAWS := 0.02
 
 .PHONY: demo test test-ci test-long test-asan test-tsan test-avx512 test-aarch64 fuzz accuracy dist lint format \
-	bench bench-int8 bench-matmul bench-ocr bench-page module cuda plugins build-asan build-tsan build-avx512 build-aarch64 \
+	bench bench-int8 bench-interfaces bench-matmul bench-ocr bench-page module cuda plugins build-asan build-tsan build-avx512 build-aarch64 \
 	test-windows build-windows tools clean
 .NOTPARALLEL:
 
@@ -118,6 +118,11 @@ bench-int8: module .venv/bench.installed
 bench-ocr: module .venv/test.installed
 	scripts/install-packages fonts-dejavu-core fonts-liberation fonts-wqy-microhei libgl1 libglib2.0-0 tesseract-ocr
 	$(PYTHON) -m bench ocr $(ARGS)
+
+bench-interfaces: module .venv/test.installed
+	scripts/install-packages fonts-dejavu-core fonts-liberation fonts-wqy-microhei libgomp1 time
+	cmake --build build/dev --target native_bench
+	$(PYTHON) -m bench interfaces build/dev/bench/native/native_bench $(ARGS)
 
 bench-page: module .venv/test.installed
 	scripts/install-packages fonts-dejavu-core libgomp1

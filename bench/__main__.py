@@ -30,6 +30,7 @@ COMMANDS = [
     "imports",
     "matmul",
     "ops",
+    "interfaces",
     "gpu",
 ]
 

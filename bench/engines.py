@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,11 @@ def _load_openvino(program: Path, threads: int) -> Run:
 def _load_onnxruntime(program: Path, threads: int) -> Run:
     import onnxruntime
 
+    return load_session(onnxruntime, program, threads)
+
+
+def load_session(onnxruntime: ModuleType, program: Path, threads: int) -> Run:
+    """Through ONNX Runtime's module, or one that stands in for it."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(str(program), options, providers=["CPUExecutionProvider"])

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import onnx
@@ -69,9 +70,10 @@ class Case:
     operands: Mapping[str, Operand | str | Sequence[float] | np.generic] = field(repr=False)  # a letter is an input
     dtypes: Sequence[str] = F32
     opset: int = 21
+    peer: ClassVar[str] = "onnxruntime"
 
-    def build(self, dtype: str, size: str) -> tuple[onnx.ModelProto, list[NDArray[Any]]]:
-        """The model and its inputs."""
+    def write(self, folder: Path, dtype: str, size: str) -> tuple[Path, list[NDArray[Any]]]:
+        """The model's file and its inputs."""
         graph = onnx.parser.parse_graph(f"main () => () {{ {self.body} }}")
         graph.output.append(onnx.helper.make_empty_tensor_value_info("y"))
         inputs = []
@@ -85,7 +87,8 @@ class Case:
             else:
                 graph.initializer.append(onnx.numpy_helper.from_array(array, name))
         opsets = [onnx.helper.make_opsetid("", self.opset), onnx.helper.make_opsetid("com.microsoft", 1)]
-        return onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10), inputs
+        onnx.save(onnx.helper.make_model(graph, opset_imports=opsets, ir_version=10), folder / "op.onnx")
+        return folder / "op.onnx", inputs
 
 
 def _constant(numbers: Sequence[float] | np.generic) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from numpy.typing import NDArray
@@ -11,7 +12,9 @@ from paddle import inference
 class PaddleModel:
     """By default it runs the file's ops one by one, as an oracle should; `tuned` turns on the passes and oneDNN."""
 
-    def __init__(self, program: Path, threads: int = 1, *, tuned: bool = False) -> None:
+    def __init__(
+        self, program: Path, threads: int = 1, *, tuned: bool = False, inference: ModuleType = inference
+    ) -> None:
         config = inference.Config(str(program), str(program.with_suffix(".pdiparams")))
         config.disable_gpu()
         config.disable_glog_info()

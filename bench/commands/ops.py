@@ -1,10 +1,11 @@
-"""Races single ONNX ops against ONNX Runtime, in each form and dtype, small and large, and lists the worst first.
+"""Races single ops against ONNX Runtime or Paddle, in each form and dtype, small and large, and lists the worst first.
 
 A time is that of a whole call from Python on row-major arrays, so it includes any change of layout that a model would
-pay for only at its ends. What ONNX Runtime cannot run is left out. The exit status is 1 if any results disagree.
+pay for only at its ends. What the peer cannot run is left out. The exit status is 1 if any results disagree.
 """
 
 import argparse
+import math
 import os
 import re
 import tempfile
@@ -43,25 +44,32 @@ class Result:
         return self.peer / self.own
 
 
-def _chosen(pattern: str) -> Iterator[tuple[str, Case, str, str]]:
-    for case in CASES:
+def _written(pattern: str, folder: Path) -> Iterator[tuple[str, str, Path, Arrays]]:
+    """The name, peer, file and inputs of each case that matches."""
+    from .. import paddle_cases  # importing Paddle takes seconds
+
+    cases: list[Case | paddle_cases.PaddleCase] = [*CASES, *paddle_cases.CASES]
+    for case in cases:
         for dtype in case.dtypes:
             for size in SIZES:
                 if re.search(pattern, name := f"{case.name}, {dtype}, {size}"):
-                    yield name, case, dtype, size
+                    yield name, case.peer, *case.write(folder, dtype, size)
 
 
 def _seconds(run: Run, inputs: Arrays) -> float:
     return median(timings(lambda: run(inputs), seconds=_ROUND_SECONDS))
 
 
-def _race(name: str, path: Path, inputs: Arrays, threads: int, rounds: int) -> Result | None:
+def _race(name: str, engine: str, path: Path, inputs: Arrays, threads: int, rounds: int) -> Result | None:
     try:
-        peer = ENGINES["onnxruntime"].load(path, threads)
+        peer = ENGINES[engine].load(path, threads)
         expected = peer(inputs)
     except Exception:  # its errors have no common base
         return None
-    model = sampan.load(path, threads=threads)
+    try:
+        model = sampan.load(path, threads=threads)
+    except sampan.Error as error:
+        return Result(name, math.inf, 1, f"refused: {error}", False)
     got = model.run(inputs)
     is_rounded = expected[0].dtype in (np.float16, np.uint8) and got[0].shape == expected[0].shape
     is_one_step_off = is_rounded and np.allclose(got[0], expected[0], rtol=2e-3, atol=got[0].dtype == np.uint8 or 2e-3)
@@ -73,7 +81,7 @@ def _race(name: str, path: Path, inputs: Arrays, threads: int, rounds: int) -> R
 
 
 def _summary(results: list[Result], size: str) -> str:
-    ratios = [result.ratio for result in results if result.name.endswith(size)]
+    ratios = [result.ratio for result in results if result.name.endswith(size) and result.agrees]
     if not ratios:
         return f"{size}: none"
     slow = sum(ratio < 0.5 for ratio in ratios)
@@ -94,18 +102,15 @@ def main(arguments: argparse.Namespace) -> int:
     onnxruntime.set_default_logger_severity(4)
     results = []
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "op.onnx")
-        for name, case, dtype, size in _chosen(arguments.k):
-            model, inputs = case.build(dtype, size)
-            path.write_bytes(model.SerializeToString())
-            if result := _race(name, path, inputs, arguments.threads, arguments.rounds):
+        for written in _written(arguments.k, Path(folder)):
+            if result := _race(*written, arguments.threads, arguments.rounds):
                 results.append(result)
     results.sort(key=lambda result: (result.agrees, result.ratio))
     rows = [
         [result.name, f"{result.own * 1e6:.1f}", f"{result.peer * 1e6:.1f}", f"{result.ratio:.2f}", result.note]
         for result in results[: arguments.rows]
     ]
-    print(f"{cpu_name()}, {arguments.threads} thread(s). A ratio is ONNX Runtime's time divided by Sampan's.\n")
-    print(format_table(["case", "Sampan, us", "ONNX Runtime, us", "ratio", ""], rows, text_columns=(0, 4)))
+    print(f"{cpu_name()}, {arguments.threads} thread(s). A ratio is the peer's time divided by Sampan's.\n")
+    print(format_table(["case", "Sampan, us", "peer, us", "ratio", ""], rows, text_columns=(0, 4)))
     print("", *(_summary(results, size) for size in SIZES), sep="\n")
     return not all(result.agrees for result in results)

@@ -31,8 +31,12 @@ void Inverse::reference(Tensors operands, Tensor& out) const {
       if (best != column) std::ranges::swap_ranges(row(best), row(column));
       for (double& x : row(column)) x /= pivot;
       for (int64_t i = 0; i < n; ++i) {
-        const double factor = row(i)[column];
-        if (i != column) for_each_index(2 * n, [&](int64_t j) { row(i)[j] -= factor * row(column)[j]; });
+        if (i == column) continue;
+        checkpoint();
+        double* own = row(i).data();
+        const double *pivots = row(column).data(), factor = own[column];
+#pragma omp simd
+        for (int64_t j = column; j < 2 * n; ++j) own[j] -= factor * pivots[j];
       }
     }
     for (int64_t i = 0; i < n; ++i) store<double>(row(i).last(n), out, first + i * n);

@@ -93,6 +93,20 @@ TEST(CpuResampling, Pool) {
       {.draws = 100, .kernel = "max_pool"});
 }
 
+TEST(CpuResampling, PositionsOfMaxima) {
+  differential(
+      [](Draw& d) {
+        Pool pool{Pooling::max, d.shape(2, 4), {}};
+        for (int axis = 0; axis < 2; ++axis)
+          pool.window.axes.push_back({d.between(1, 3), 1, d.between(0, 2), d.between(0, 2)});
+        // The roots of negative numbers are NaN, and rounding makes ties.
+        const Value x = unary(d.one_of({UnaryFunction::sqrt, UnaryFunction::round}), any_image(d));
+        return emit(d.coin() ? MaxPoolPositions{pool} : MaxPoolPositions{AdaptivePool{Pooling::max, d.shape(2, 4)}},
+                    {x});
+      },
+      {.kernel = "max_pool_positions", .amplification = 0});
+}
+
 TEST(CpuResampling, AdaptivePool) {
   differential(
       [](Draw& d) {

@@ -116,7 +116,7 @@ bool copy_in_steps(const T* in, Matrix from, T* to, Plane out) {
   if (out.columns != Step || out.row_step != Step || from.row_step != 1) return false;
 #pragma omp simd
   for (int64_t r = 0; r < out.rows; ++r)
-    unroll<Step>([&](int c) SAMPAN_INLINE_LAMBDA { to[r * Step + c] = in[r + c * from.column_step]; });
+    unroll<(Step > 0 ? Step : 1)>([&](int c) SAMPAN_INLINE_LAMBDA { to[r * Step + c] = in[r + c * from.column_step]; });
   return true;
 }
 
@@ -139,7 +139,9 @@ void copy_elements(Matrix from, Plane out) {
     }
     return;
   }
-  if (copy_in_steps<2>(in, from, to, out) || copy_in_steps<3>(in, from, to, out)) return;
+  if (copy_in_steps<-1>(in, from, to, out) || copy_in_steps<2>(in, from, to, out) ||
+      copy_in_steps<3>(in, from, to, out))
+    return;
   if (from.row_step == 1 && min(out.rows, out.columns) * sizeof(T) >= 16)
     return transpose_squares(in, from.column_step, out);
   for (int64_t first_column = 0; first_column < out.columns; first_column += block) {

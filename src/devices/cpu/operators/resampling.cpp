@@ -1,5 +1,6 @@
 // Pooling and resizing: of images a row at a time, and of all else an axis at a time.
 #include <algorithm>
+#include <cmath>
 
 #include "devices/cpu/lowering/windows.h"
 #include "devices/cpu/operators/layout.h"
@@ -97,6 +98,49 @@ void bind_pool(Binder& binder) {
                         static_cast<double>(binder.result_type().count().number());
   add_resampling(binder, op.pooling == ir::Pooling::max ? binder.kernels().max_pool : binder.kernels().average_pool,
                  costs::per_computed + costs::per_copied * shrink, spans, map);
+}
+
+int64_t first_maximum(const float* plane, int64_t width, Range rows, Range columns) {
+  if (rows.empty() || columns.empty()) return -1;
+  int64_t best = rows.begin * width + columns.begin;
+  float largest = plane[best];
+  for (int64_t y = rows.begin; y < rows.end; ++y) {
+    for (int64_t at = y * width + columns.begin; at < y * width + columns.end; ++at) {
+      if (std::isnan(plane[at])) return at;
+      best += (at - best) * static_cast<int64_t>(plane[at] > largest);  // a branch could not be predicted
+      largest = std::max(largest, plane[at]);
+    }
+  }
+  return best;
+}
+
+bool accepts_positions(const ir::Node& node) {
+  return is_a<ir::MaxPoolPositions>(node) && node.operand(0).dtype() == DType::float32 && node.operand(0).rank() == 4;
+}
+
+void bind_positions(Binder& binder) {
+  if (is_too_long_to_tabulate(binder)) return bind_reference(binder);
+  const View in = dense(binder, binder.operand(0));
+  const View out = binder.dense_result(row_major(4));
+  const auto extents = [&](size_t axis) {
+    return std::visit([&](const auto& op) { return op.extents(axis, in.shape[axis + 2], out.shape[axis + 2]); },
+                      binder.node().op().as<ir::MaxPoolPositions>()->pool);
+  };
+  binder.add(
+      {.kernel = ir::MaxPoolPositions::name,
+       .reads = {Binder::whole(in)},
+       .writes = {Binder::whole(out)},
+       .images = out.shape[0] * out.shape[1],
+       .rows = out.shape[2],
+       .cycles = static_cast<double>(in.count()) * costs::per_scalar,
+       .run = [down = extents(0), across = extents(1), height = in.shape[2], width = in.shape[3]](const Part& part) {
+         const float* plane = part.reads[0].as() + part.image * height * width;
+         int64_t* next =
+             part.writes[0].as<int64_t>() + (part.image * std::ssize(down) + part.rows.begin) * std::ssize(across);
+         for (int64_t y = part.rows.begin; y < part.rows.end; ++y) {
+           for (const ir::Pool::Extent& x : across) *next++ = first_maximum(plane, width, down[y].range, x.range);
+         }
+       }});
 }
 
 /// The rows that an enlargement by a whole factor reads.
@@ -206,6 +250,7 @@ void bind_overlap_add(Binder& binder) {
 std::vector<OperatorKind> resampling_operators() {
   return {{is_float32<ir::Pool>, stateless<bind_pool<ir::Pool>>},
           {is_float32<ir::AdaptivePool>, stateless<bind_pool<ir::AdaptivePool>>},
+          {accepts_positions, stateless<bind_positions>},
           {is_float32<ir::Resize>, stateless<bind_resize>},
           {accepts_resample, stateless<bind_resample>},
           {is_float32<OverlapAdd>, stateless<bind_overlap_add>}};

@@ -182,19 +182,46 @@ class Patches {
     const Dims dims = measure(padded);
     const auto along = [&](size_t a) {
       const WindowAxis& axis = window_.axes[a];
-      const Size count = window_.output_size(a, dims[a + 2] - axis.pad_before - axis.pad_after, kernel_[a]);
       const Value taps = arange(integers(graph_, {kernel_[a]})) * static_cast<double>(axis.dilation);
-      const Value length = measure.list({count});
-      Value starts = arange(length) * static_cast<double>(axis.stride);
-      if (!count.is_number())
-        starts = emit(Guard{"the image is smaller than the kernel"}, {less(scalar_like(length, 0), length), starts});
+      const Size count = count_along(a, dims);
+      const Value starts = guarded(arange(measure.list({count})), count, measure) * static_cast<double>(axis.stride);
       return unsqueeze(taps, 1) + starts;
     };
     const Value rows = unsqueeze(unsqueeze(along(0), 1), 3) * measure.list({dims[3]});
     return flatten(flatten(rows + unsqueeze(along(1), 1), 2, 4), 0, 2);
   }
 
+  /// [N, C, kernel rows, kernel columns, rows, columns]. Slices copy much faster than a gather of `positions`.
+  Value cut_from(Value padded) const {
+    constexpr int64_t longest_kernel = 4096;
+    Measure measure(graph_);
+    const Dims dims = measure(padded);
+    for (int a = 0; a < 2; ++a) {
+      require<UnsupportedError>(kernel_[a] <= longest_kernel, "a kernel's side may be at most ", longest_kernel);
+      const WindowAxis& axis = window_.axes[a];
+      const Value x = guarded(padded, count_along(a, dims), measure);
+      std::vector<Value> taps;
+      for (int64_t tap = 0; tap < kernel_[a]; ++tap) {
+        const int64_t beyond = (kernel_[a] - 1 - tap) * axis.dilation;
+        taps.push_back(slice(x, 2 + 2 * a, tap * axis.dilation, beyond > 0 ? -beyond : INT64_MAX, axis.stride));
+      }
+      padded = stack(std::move(taps), 2 + a);
+    }
+    return padded;
+  }
+
  private:
+  Size count_along(size_t a, const Dims& padded) const {
+    const WindowAxis& axis = window_.axes[a];
+    return window_.output_size(a, padded[a + 2] - axis.pad_before - axis.pad_after, kernel_[a]);
+  }
+
+  static Value guarded(Value x, const Size& count, Measure& measure) {
+    if (count.is_number()) return x;
+    const Value length = measure.list({count});
+    return emit(Guard{"the image is smaller than the kernel"}, {less(scalar_like(length, 0), length), x});
+  }
+
   Graph& graph_;
   Shape kernel_;
   Shape pads_;
@@ -204,8 +231,7 @@ class Patches {
 Value lower_unfold(const Call& op) {
   require_images(op.x());
   const Patches patches(op);
-  const Value padded = pad(op.x(), patches.before(), patches.after());
-  return flatten(gather(flatten(padded, 2, 4), patches.positions(padded), 2), 1, 3);
+  return flatten(flatten(patches.cut_from(pad(op.x(), patches.before(), patches.after())), 4, 6), 1, 4);
 }
 
 Value lower_fold(const Call& op) {

@@ -28,7 +28,7 @@ class PaddleCase:
         operands = [Operand(given) if isinstance(given, str) else given for given in self.operands]
         arrays = [operand.make(dtype, size, seed) for seed, operand in enumerate(operands)]
         inputs = [array for operand, array in zip(operands, arrays, strict=True) if not operand.is_stored]
-        program = paddle.static.Program()
+        program = paddle.static.Program()  # type: ignore[no-untyped-call]
         with warnings.catch_warnings(), paddle.pir_utils.IrGuard(), paddle.static.program_guard(program):
             warnings.simplefilter("ignore")  # that a model has no parameters
             values = [
@@ -74,7 +74,7 @@ def _reductions() -> Iterator[PaddleCase]:
             _case(function, Operand("M", "bool"), form=form, axis=axis) for function in (paddle.all, paddle.any)
         )
     yield _case(paddle.trace, "W")
-    yield _case(paddle.inverse, Operand((16, 24, 24)))
+    yield _case(paddle.linalg.inv, Operand((16, 24, 24)))
     yield _case(F.group_norm, "I", num_groups=8)
     yield _case(F.local_response_norm, "I", size=5)
 
@@ -110,9 +110,9 @@ def _vision() -> Iterator[PaddleCase]:
     feature, offsets = Operand((1, 32, 34, 34)), Operand((1, 18, 32, 32))
     yield _case(vision.deform_conv2d, feature, offsets, stored(32, 32, 3, 3))
     yield _case(vision.prior_box, "I", "P", min_sizes=[8.0], aspect_ratios=[2.0], flip=True)
-    anchors = {"anchors": [10, 13, 16, 30], "class_num": 11, "conf_thresh": 0.01, "downsample_ratio": 8}
+    anchors: dict[str, Any] = {"anchors": [10, 13, 16, 30], "class_num": 11, "conf_thresh": 0.01, "downsample_ratio": 8}
     yield _case(vision.yolo_box, "I", Operand((1, 2), "int32", (600, 640)), **anchors)
-    limits = {"score_threshold": 0.1, "post_threshold": 0.1, "nms_top_k": 400, "keep_top_k": 20}
+    limits: dict[str, Any] = {"score_threshold": 0.1, "post_threshold": 0.1, "nms_top_k": 400, "keep_top_k": 20}
     yield _case(vision.matrix_nms, Operand("B", None, (0, 1)), Operand("K", None, (0, 1)), **limits)
 
 

@@ -39,6 +39,13 @@ def known_sizes(shape: list[int]) -> tuple[int | None, ...]:
     return tuple(None if size < 0 else size for size in shape)
 
 
+def is_native(value: Any) -> bool:
+    """Whether the native layer takes it as it is."""
+    return (
+        type(value) is np.ndarray and value.dtype in _NATIVE and (flags := value.flags).c_contiguous and flags.aligned
+    )
+
+
 def to_native(value: Any) -> Array:
     """A row-major, aligned array in this machine's byte order; `value` itself where it is one already."""
     try:
@@ -53,8 +60,7 @@ def to_native(value: Any) -> Array:
             array = array.astype(array.dtype.newbyteorder("="))
         else:
             raise DTypeError(f"has dtype {array.dtype}")
-    flags = array.flags
-    return array if flags.c_contiguous and flags.aligned else array.copy()
+    return array if is_native(array) else array.copy()
 
 
 def from_native(array: Array) -> Array:

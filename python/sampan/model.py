@@ -3,13 +3,13 @@
 import inspect
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, TypeGuard, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sampan import _core
-from sampan._arrays import Array, from_native, known_sizes, numpy_dtype, to_native
+from sampan._arrays import Array, from_native, is_native, known_sizes, numpy_dtype, to_native
 from sampan._dlpack import DeviceArray, SupportsDLPack, capsule_of, needs_capsule
 from sampan._options import Options, as_names, as_threads, native_options, settled
 from sampan._sources import Contents, Memory, PathLike, Source, load_contents, load_files
@@ -64,6 +64,8 @@ class Model:
         self._origin = origin
         self._inputs = _describe(native.inputs())
         self._outputs = _describe(native.outputs())
+        self._names = dict.fromkeys(info.name for info in self._inputs).keys()
+        self._gives_bfloat16 = any(dtype == "bfloat16" for _, dtype, _ in native.outputs())
 
     @property
     def inputs(self) -> list[TensorInfo]:
@@ -125,16 +127,19 @@ class Model:
             keep_on_device: return each output as a `DeviceArray`, which any library's `from_dlpack` takes.
         """
         limits = _as_timeout(timeout), should_stop, as_threads(threads) or 0, _as_seed(seed)
-        model = self._taking(inputs) if isinstance(inputs, Mapping) and len(inputs) > len(self._inputs) else self
-        values = list(zip(model._inputs, model._in_order(inputs), strict=True))
-        if not keep_on_device and not any(needs_capsule(value) for _, value in values):
-            outputs: list[Any] = model._native.run([_as_array(*pair) for pair in values], *limits)
+        model = self._taking(inputs) if _is_mapping(inputs) and len(inputs) > len(self._inputs) else self
+        values = model._in_order(inputs)
+        if all(map(is_native, values)) and not keep_on_device:
+            outputs: list[Any] = model._native.run(values, *limits)  # type: ignore[arg-type]
+        elif not keep_on_device and not any(map(needs_capsule, values)):
+            outputs = model._native.run(model._feed(values), *limits)
         else:
-            feeds = [(_as_capsule if needs_capsule(value) else _as_array)(info, value) for info, value in values]
+            pairs = zip(model._inputs, values, strict=True)
+            feeds = [(_as_capsule if needs_capsule(value) else _as_array)(info, value) for info, value in pairs]
             outputs = model._native.run_placed(feeds, bool(keep_on_device), *limits)
         if keep_on_device:
             return [DeviceArray(output) for output in outputs]
-        return [from_native(output) for output in outputs]
+        return [from_native(output) for output in outputs] if self._gives_bfloat16 else outputs
 
     def run_many(
         self,
@@ -231,19 +236,19 @@ class Model:
         return [_as_array(*pair) for pair in zip(self._inputs, self._in_order(inputs), strict=True)]
 
     def _in_order(self, inputs: Inputs) -> Sequence[Input]:
-        names = [info.name for info in self._inputs]
-        if isinstance(inputs, list | tuple):
+        names = self._names
+        if isinstance(inputs, (list, tuple)):
             if len(inputs) == len(names):
                 return inputs
             fault = f"{len(inputs)} inputs were given"
-        elif not isinstance(inputs, Mapping):
+        elif not _is_mapping(inputs):
             fault = f"inputs must be a dict or a list of arrays, not {type(inputs).__name__}"
+        elif inputs.keys() == names:
+            return [inputs[name] for name in names]
         elif unknown := [name for name in inputs if name not in names]:
             fault = f'there is no input "{unknown[0]}"'
-        elif missing := [name for name in names if name not in inputs]:
-            fault = f'input "{missing[0]}" is missing'
         else:
-            return [inputs[name] for name in names]
+            fault = f'input "{next(name for name in names if name not in inputs)}" is missing'
         raise InputError(f"{fault}; the model takes {', '.join(map(_signature, self._inputs)) or 'no inputs'}")
 
 
@@ -317,6 +322,11 @@ def load_options(**given: Any) -> Options:
 
 def as_bytes(data: bytes) -> bytes:
     return data if isinstance(data, bytes) else bytes(memoryview(data))
+
+
+def _is_mapping(inputs: Inputs) -> TypeGuard[Mapping[str, Input]]:
+    """Asking the abstract class takes as long as a tiny model runs."""
+    return type(inputs) is dict or (type(inputs) is not list and isinstance(inputs, Mapping))
 
 
 def _as_timeout(timeout: float | None) -> float | None:

@@ -30,6 +30,7 @@ COMMANDS = [
     "imports",
     "matmul",
     "ops",
+    "published",
     "interfaces",
     "gpu",
 ]

@@ -2,62 +2,24 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
-from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
-from onnxruntime.transformers import float16, optimizer
 
 import sampan
-from testbed import models, ocr, pictures
+from testbed import models
+from testbed.published import (
+    as_declared,
+    as_optimised,
+    as_transformer,
+    in_float16,
+    in_four_bits,
+    kokoro_inputs,
+    lines,
+    phonemes,
+    sentences,
+    session,
+)
 
 pytestmark = pytest.mark.long
-
-
-def session(path, **settings):
-    options = onnxruntime.SessionOptions()
-    for name, value in {"intra_op_num_threads": 1, "log_severity_level": 3, **settings}.items():
-        setattr(options, name, value)
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-
-
-def in_float16(source, target):
-    onnx.save(float16.convert_float_to_float16(onnx.load(source), keep_io_types=True), target)
-
-
-def as_optimised(source, target):
-    level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-    session(source, graph_optimization_level=level, optimized_model_filepath=str(target))
-
-
-def as_transformer(source, target):
-    optimizer.optimize_model(str(source), "bert", opt_level=0).save_model_to_file(str(target))
-
-
-def in_four_bits(source, target):
-    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32)
-    quantizer.process()
-    onnx.save(quantizer.model.model, target)
-
-
-def sentences(count=2, length=40):
-    mask = (np.arange(length) < np.linspace(length, length // 2, count)[:, None]).astype(np.int64)
-    tokens = np.random.default_rng(0).integers(1000, 30000, mask.shape) * mask
-    return {"input_ids": tokens, "attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
-
-
-def lines(count=2, width=320):
-    return {"x": ocr.line_batch([pictures.full_line(width, variant) for variant in range(count)], width)}
-
-
-def phonemes(count=60):
-    ids = np.random.default_rng(0).integers(14, 60, (1, count))
-    return {"input": ids, "input_lengths": np.array([count]), "scales": np.float32([0, 1, 0])}
-
-
-def kokoro_inputs(count=20):
-    rng = np.random.default_rng(0)
-    ids, style = rng.integers(20, 100, (1, count)), rng.normal(0, 0.1, (1, 256))
-    return {"input_ids": ids, "style": np.float32(style), "speed": np.float32([1])}
 
 
 def assert_agree(got, wanted, tolerance):
@@ -74,7 +36,7 @@ def test_a_rewritten_model(tmp_path, name, inputs, tool, tolerance):
     path, feed = tmp_path / "model.onnx", inputs()
     tool(getattr(models, name)["onnx"](), path)
     oracle = session(path)
-    feed = {i.name: np.int32(feed[i.name]) if "int32" in i.type else feed[i.name] for i in oracle.get_inputs()}
+    feed = as_declared(feed, oracle)
     assert_agree(sampan.load(path).run(feed), oracle.run(None, feed), tolerance)
 
 

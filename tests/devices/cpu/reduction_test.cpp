@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "ops/arg_extreme.h"
 #include "ops/layer_norm.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
@@ -33,6 +34,20 @@ TEST(CpuReduction, AnyAxes) {
         return reduce(reduction, x, axes);
       },
       {.draws = 200});
+}
+
+TEST(CpuReduction, ManyShortLines) {
+  differential(
+      [](Draw& d) {
+        const DType dtype = d.one_of({DType::float32, DType::float64, DType::int32, DType::int64});
+        const Value x = d.input(d.data({d.one_of({1, 15, 16, 17, 600}), d.between(1, 70)}, dtype, 3));
+        const Reduction extreme = d.one_of({Reduction::max, Reduction::min});
+        const Value with_nan = is_float(dtype) ? unary(UnaryFunction::sqrt, x + 2.9) : x;
+        d.graph.add_output("extreme", reduce(extreme, with_nan, {1}));
+        d.graph.add_output("position", emit(ArgExtreme{extreme, 1}, {with_nan}));
+        return sum(x, {1});
+      },
+      {.draws = 60, .may_fall_back = true});
 }
 
 TEST(CpuReduction, LongSumsStayAccurate) {

@@ -234,6 +234,7 @@ struct Elements {
   void* out;
   int64_t count;
   double a = 0, b = 0;
+  int64_t lines = 1;  ///< of `count` elements each, for a loop that folds
 };
 
 /// Returns false, having written nothing, for numbers that it leaves to the op's own scalar function, such as a

@@ -33,7 +33,7 @@ SAMPAN_KERNEL(bool, binary, ir::BinaryFunction, DType, Matrix x, Matrix y, Plane
 SAMPAN_KERNEL(Loop, unary_loop, ir::UnaryFunction, DType)
 SAMPAN_KERNEL(Loop, binary_loop, ir::BinaryFunction, DType)
 SAMPAN_KERNEL(Loop, cast_loop, DType from, DType to)
-/// This one writes a single element, for all of its operand's. There is at least one.
+/// This one writes a single element for each line, which is not empty.
 SAMPAN_KERNEL(Loop, folding_loop, ir::Reduction, DType)
 SAMPAN_KERNEL(Loop, select_loop, int64_t element_size)
 /// For elements of 1, 2, 4 or 8 bytes.

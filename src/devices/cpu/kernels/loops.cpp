@@ -325,39 +325,108 @@ bool choose(const Elements& all) {
   return true;
 }
 
+constexpr int fold_chains = 4;
+
 /// Several vectors of totals advance side by side, and then meet in pairs.
 template <class T, class Combine>
-SAMPAN_TILE bool fold(const Elements& all) {
-  constexpr int chains = 4;
+SAMPAN_INLINE T fold_line(const T* x, int64_t count) {
   constexpr int64_t width = lanes_of<T>;
-  const T* x = static_cast<const T*>(all.in[0]);
   T total = x[0];
   int64_t i = 1;
-  if (all.count >= chains * width) {
-    Vector<T> totals[chains];
-    unroll<chains>([&](int c) { totals[c] = load(x + c * width); });
-    for (i = chains * width; i + chains * width <= all.count; i += chains * width)
-      unroll<chains>([&](int c) { totals[c] = Combine()(totals[c], load(x + i + c * width)); });
+  if (count >= fold_chains * width) {
+    Vector<T> totals[fold_chains];
+    unroll<fold_chains>([&](int c) { totals[c] = load(x + c * width); });
+    for (i = fold_chains * width; i + fold_chains * width <= count; i += fold_chains * width)
+      unroll<fold_chains>([&](int c) { totals[c] = Combine()(totals[c], load(x + i + c * width)); });
     Vector<T> last = Combine()(Combine()(totals[0], totals[1]), Combine()(totals[2], totals[3]));
-    for (; i + width <= all.count; i += width) last = Combine()(last, load(x + i));
+    for (; i + width <= count; i += width) last = Combine()(last, load(x + i));
     total = fold_lanes(last, Combine())[0];
   }
-  for (; i < all.count; ++i) total = Combine()(total, x[i]);
-  *static_cast<T*>(all.out) = total;
+  for (; i < count; ++i) total = Combine()(total, x[i]);
+  return total;
+}
+
+/// Gives a vector in which each of `Lines` lines has an equal share of the lanes. Two such vectors meet in one, with
+/// half as many lanes for each line, so a line costs one step instead of one for each halving.
+template <int Lines, class T, class Combine, class Mask>
+SAMPAN_INLINE Vector<T> fold_abreast(const T* x, int64_t count, Mask is_in_tail, Vector<T> neutral) {
+  constexpr int width = lanes_of<T>;
+  if constexpr (Lines == 1) {
+    Vector<T> total = neutral;
+    int64_t i = 0;
+    for (; i + width < count; i += width) total = Combine()(total, load(x + i));
+    return Combine()(total, is_in_tail ? load(x + i) : neutral);
+  } else {
+    constexpr int share = width / Lines;
+    const Vector<T> a = fold_abreast<Lines / 2, T, Combine>(x, count, is_in_tail, neutral);
+    const Vector<T> b = fold_abreast<Lines / 2, T, Combine>(x + Lines / 2 * count, count, is_in_tail, neutral);
+    return [&]<int... I>(std::integer_sequence<int, I...>) SAMPAN_INLINE_LAMBDA {
+      return Combine()(__builtin_shufflevector(a, b, (I + I / share * share)...),
+                       __builtin_shufflevector(a, b, (I + I / share * share + share)...));
+    }(std::make_integer_sequence<int, width>());
+  }
+}
+
+template <class T, class Combine>
+SAMPAN_TILE void fold_short_lines(const Elements& all, T neutral) {
+  constexpr int64_t width = lanes_of<T>;
+  const int64_t count = all.count;
+  Vector<T> lane{};
+  unroll<width>([&](int i) { lane[i] = static_cast<T>(i); });
+  const auto is_in_tail = lane <= static_cast<T>((count - 1) % width);
+  T last[(fold_chains * width + 1) * width];  // a line's last vector may reach past the operand's end
+  for (int64_t first = 0; first < all.lines; first += width) {
+    const int64_t left = all.lines - first;
+    const T* x = static_cast<const T*>(all.in[0]) + first * count;
+    if (left * count < (count + 1) * width) {
+      __builtin_memset(last, 0, (count + 1) * width * sizeof(T));
+      x = static_cast<const T*>(__builtin_memcpy(last, x, left * count * sizeof(T)));
+    }
+    const Vector<T> totals = fold_abreast<width, T, Combine>(x, count, is_in_tail, splat(neutral));
+    copy_few<sizeof totals>(static_cast<T*>(all.out) + first, &totals, min(left, width) * int64_t{sizeof(T)});
+  }
+}
+
+template <class T, ir::Reduction Kind>
+struct Combination {
+  using Limits = std::numeric_limits<T>;
+  static constexpr T lowest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  static constexpr T highest = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  static constexpr T neutral = Kind == ir::Reduction::max       ? lowest
+                               : Kind == ir::Reduction::min     ? highest
+                               : Kind == ir::Reduction::product ? T{1}
+                                                                : T{0};
+
+  template <class V>
+  SAMPAN_INLINE V operator()(V a, V b) const {
+    if constexpr (Kind == ir::Reduction::max) return maximum(a, b);
+    if constexpr (Kind == ir::Reduction::min) return minimum(a, b);
+    return static_cast<V>(Kind == ir::Reduction::product ? a * b : a + b);
+  }
+};
+
+template <class T, ir::Reduction Kind>
+SAMPAN_TILE bool fold(const Elements& all) {
+  using Combine = Combination<T, Kind>;
+  if constexpr (sizeof(T) >= 4) {
+    if (all.count < fold_chains * lanes_of<T>) {
+      fold_short_lines<T, Combine>(all, Combine::neutral);
+      return true;
+    }
+  }
+  for (int64_t i = 0; i < all.lines; ++i)
+    static_cast<T*>(all.out)[i] = fold_line<T, Combine>(static_cast<const T*>(all.in[0]) + i * all.count, all.count);
   return true;
 }
 
 template <class T>
 Loop folding_loop_of(ir::Reduction reduction) {
-  const auto larger = []<class V>(V a, V b) { return maximum<V>(a, b); };
-  const auto smaller = []<class V>(V a, V b) { return minimum<V>(a, b); };
-  const auto times = [](auto a, auto b) { return a * b; };
-  const auto plus = [](auto a, auto b) { return a + b; };
+  using enum ir::Reduction;
   switch (reduction) {
-    case ir::Reduction::max: return fold<T, decltype(larger)>;
-    case ir::Reduction::min: return fold<T, decltype(smaller)>;
-    case ir::Reduction::product: return fold<Wrapping<T>, decltype(times)>;
-    default: return fold<Wrapping<T>, decltype(plus)>;
+    case max: return fold<T, max>;
+    case min: return fold<T, min>;
+    case product: return fold<Wrapping<T>, product>;
+    default: return fold<Wrapping<T>, sum>;
   }
 }
 

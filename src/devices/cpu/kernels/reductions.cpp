@@ -146,8 +146,9 @@ SAMPAN_TILE void log_softmax(const Rows& rows) {
     const auto less = [&](int64_t i, auto count) SAMPAN_INLINE_LAMBDA {
       return shifted(i, count) == 0 ? Floats{} : exp_of_non_positive(shifted(i, count));
     };
+    const float beyond_one = fold_row(rows.length, 0, one, plus)[0] - 1 + fold_row(rows.length, 0, less, plus)[0];
     const float log =
-        __builtin_log1pf(fold_row(rows.length, 0, one, plus)[0] - 1 + fold_row(rows.length, 0, less, plus)[0]);
+        beyond_one < 1 ? __builtin_log1pf(beyond_one) : __builtin_logf(1 + beyond_one);  // which is quicker
     for_each_vector(rows.length, [&](int64_t i, auto count) { store_first(out + i, shifted(i, count) - log, count); });
   }
 }
@@ -170,6 +171,14 @@ SAMPAN_TILE void layer_norm(const Rows& rows, const float* gain, const float* bi
 }
 
 SAMPAN_TILE void reduce_along_rows(ir::Reduction reduction, const Rows& rows, float factor) {
+  if (rows.length < 4 * int64_t{lanes} && rows.in_step == rows.length && rows.out_step == 1) {
+    folding_loop(reduction,
+                 DType::float32)({.in = {rows.in}, .out = rows.out, .count = rows.length, .lines = rows.count});
+    for_each_vector(rows.count, [&](int64_t i, auto count) {
+      store_first(rows.out + i, load_first(rows.out + i, count) * factor, count);
+    });
+    return;
+  }
   with_reduction(reduction, [&](float neutral, auto combine) {
     for (int64_t r = 0; r < rows.count; ++r) {
       rows.out[r * rows.out_step] =

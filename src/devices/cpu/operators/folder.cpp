@@ -23,9 +23,7 @@ void Folder::fold_rows(const std::byte* in, int64_t count, int64_t step, int64_t
 
 void Folder::fold(const std::byte* in, int64_t count, int64_t step, int64_t width, std::byte* out) const {
   constexpr int64_t long_row = 256;
-  if (step == 1) {
-    fold_line_({{in}, out, count});
-  } else if (2 * step > long_row) {
+  if (2 * step > long_row) {
     fold_rows(in, count, step, width, out);
   } else {
     // Short rows, which are whole, are taken several at a time. Their totals then meet in pairs.
@@ -40,7 +38,16 @@ void Folder::fold(const std::byte* in, int64_t count, int64_t step, int64_t widt
                 abreast / 2 * width});
     std::copy_n(totals.data(), width * size_, out);
   }
-  for (int64_t i = 0; divisor_ != 1 && i < width; ++i) {
+  divide(out, width);
+}
+
+void Folder::fold_lines(const std::byte* in, int64_t count, int64_t lines, std::byte* out) const {
+  fold_line_({.in = {in}, .out = out, .count = count, .lines = lines});
+  divide(out, lines);
+}
+
+void Folder::divide(std::byte* out, int64_t count) const {
+  for (int64_t i = 0; divisor_ != 1 && i < count; ++i) {
     if (dtype_ == DType::float64) {
       reinterpret_cast<double*>(out)[i] /= static_cast<double>(divisor_);
     } else {

@@ -36,16 +36,35 @@ class LineRanker {
 
   int64_t scratch_bytes() const { return capacity() * int64_t{sizeof(Entry)} + whole_blocks() * int64_t{sizeof(T)}; }
 
-  void rank(const T* line, int64_t* positions, std::byte* scratch) const {
+  void rank(const T* lines, int64_t line_count, int64_t* positions, std::byte* scratch) const {
+    if (count_ == 1 && whole_blocks() == 0) return find_winners(lines, line_count, positions);
+    for (int64_t i = 0; i < line_count; ++i) rank_line(lines + i * length_, positions + i * count_, scratch);
+  }
+
+ private:
+  /// Of lines that are shorter than a block.
+  void find_winners(const T* line, int64_t line_count, int64_t* positions) const {
+    std::array<T, 256> extremes;
+    const auto length = static_cast<int>(length_);
+    for (int64_t first = 0; first < line_count; first += std::ssize(extremes)) {
+      const int64_t lines = std::min(std::ssize(extremes), line_count - first);
+      fold_({.in = {line}, .out = extremes.data(), .count = length, .lines = lines});
+      for (int64_t l = 0; l < lines; ++l, line += length) {
+        int winner = 0;
+        if (const T extreme = extremes[l]; std::isnan(extreme)) {
+          for (int i = 1; i < length; ++i) winner = entry(line[i], i) < entry(line[winner], winner) ? i : winner;
+        } else {
+          for (int i = length; i-- > 0;) winner = line[i] == extreme ? i : winner;
+        }
+        *positions++ = winner;
+      }
+    }
+  }
+
+  void rank_line(const T* line, int64_t* positions, std::byte* scratch) const {
     auto* const kept = reinterpret_cast<Entry*>(scratch);
     auto* const extremes = reinterpret_cast<T*>(kept + capacity());
-    if (count_ == 1 && whole_blocks() == 0) {
-      Entry best = entry(line[0], 0);
-      for (int64_t i = 1; i < length_; ++i) best = std::min(best, entry(line[i], i));
-      *positions = static_cast<std::uint32_t>(best);
-      return;
-    }
-    for (int64_t b = 0; b < whole_blocks(); ++b) fold_({{line + b * block_length}, extremes + b, block_length});
+    fold_({.in = {line}, .out = extremes, .count = block_length, .lines = whole_blocks()});
     Entry* end = kept;
     Entry bar = first_bar(extremes, kept);
     const auto keep_best = [&] {
@@ -70,7 +89,6 @@ class LineRanker {
     std::transform(kept, end, positions, [](Entry e) { return static_cast<std::uint32_t>(e); });
   }
 
- private:
   int64_t whole_blocks() const { return length_ / block_length; }
   int64_t capacity() const { return std::max(2 * count_ + block_length, whole_blocks()); }
 
@@ -122,10 +140,8 @@ void add_ranking_of(Binder& binder, int axis, ir::Reduction extreme, bool nan_wi
               .cycles = costs::per_computed * static_cast<double>(in.count()) +
                         costs::per_run * static_cast<double>(out.count()),
               .run = [ranker, length, count](const Part& part) {
-                for (int64_t row = part.rows.begin; row < part.rows.end; ++row) {
-                  ranker.rank(part.reads[0].as<T>() + row * length, part.writes[0].as<int64_t>() + row * count,
-                              part.scratch);
-                }
+                ranker.rank(part.reads[0].as<T>() + part.rows.begin * length, part.rows.size(),
+                            part.writes[0].as<int64_t>() + part.rows.begin * count, part.scratch);
               }});
 }
 

@@ -118,8 +118,8 @@ View reduce_blocks(Binder& binder, const ir::Reduce& op, const View& in, int64_t
                       size = in.element_size()](const Part& part) {
                 for (int64_t i = part.rows.begin; i < part.rows.end; ++i) {
                   const int64_t first = i % blocks * reduced_block;
-                  folder.fold(part.reads[0].data + (i / blocks * length + first) * size,
-                              std::min(reduced_block, length - first), 1, 1, part.writes[0].data + i * size);
+                  folder.fold_lines(part.reads[0].data + (i / blocks * length + first) * size,
+                                    std::min(reduced_block, length - first), 1, part.writes[0].data + i * size);
                 }
               }});
   return totals;
@@ -136,6 +136,10 @@ void add_folding(Binder& binder, const ir::Reduce& op, const View& in, const Vie
               .cycles = static_cast<double>(in.count()) * costs::per_streamed,
               .run = [=, folder = Folder(binder.kernels(), op.reduction, in.dtype, divisor), size = in.element_size(),
                       length = in.count() / out.count()](const Part& part) {
+                if (inner == 1) {
+                  return folder.fold_lines(part.reads[0].data + part.rows.begin * length * size, length,
+                                           part.rows.size(), part.writes[0].data + part.rows.begin * size);
+                }
                 const int64_t first = part.slices.begin * slice;
                 const int64_t width = std::min(part.slices.end * slice, inner) - first;
                 for (int64_t r = part.rows.begin; r < part.rows.end; ++r) {

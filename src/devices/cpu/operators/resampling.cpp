@@ -20,8 +20,10 @@ constexpr double most_samples = 1 << 24;
 /// Whether its channels are enough to fill the vectors of the kernels for images, and something gains from that layout.
 bool is_deep_image(Binder& binder) {
   constexpr int64_t least_channels = 8;
+  constexpr int64_t narrow = 16;  // such rows fill no vector of their own
   const View x = binder.operand(0);
-  return x.rank() == 4 && x.shape[1] >= least_channels && (x.is_image() || !binder.node().result().readers().empty());
+  return x.rank() == 4 && x.shape[1] >= least_channels &&
+         (x.is_image() || !binder.node().result().readers().empty() || binder.result_type().dim(3).number() < narrow);
 }
 
 /// Makes the result by `pass(view, axis, input size, output size)` for each spatial axis.

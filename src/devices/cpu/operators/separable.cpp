@@ -116,14 +116,19 @@ std::optional<View> mixed_within_lines(Binder& binder, const Lines& lines, int a
   const View& in = lines.view;
   const int64_t inner = lines.inner;
   const int64_t lanes = binder.kernels().lanes;
-  const int64_t from = in.shape[axis] * inner;
-  const int64_t to = length * inner;
+  const int64_t own_from = in.shape[axis] * inner, own_to = length * inner;
+  // Short lines are taken several at a time, as one.
+  int64_t abreast = std::max<int64_t>(line_slice / std::max(own_from, own_to), 1);
+  while (in.count() / own_from % abreast != 0) --abreast;
+  const int64_t from = abreast * own_from, to = abreast * own_to;
   if (inner > most_inner || static_cast<double>(std::max(from, to)) * taps > most_terms) return std::nullopt;
   Pickings pickings;
   std::vector<std::vector<Sample>> own(lanes);
   for (int64_t i = 0; i < to; ++i) {
     own[i % lanes].clear();
-    terms(i / inner, [&](int64_t at, float weight) { own[i % lanes].push_back({at * inner + i % inner, weight}); });
+    const int64_t origin = i / own_to * own_from + i % inner;
+    terms(i % own_to / inner,
+          [&](int64_t at, float weight) { own[i % lanes].push_back({origin + at * inner, weight}); });
     if (own[i % lanes].empty()) return std::nullopt;
     if ((i + 1) % lanes == 0 || i + 1 == to) pickings.add(std::span(own).first(i % lanes + 1), from, lanes);
   }

@@ -139,11 +139,20 @@ Value tile(Value x, Value repeats) {
   const Dims counts = list_entries(repeats.type(), "the repeats");
   require(counts.size() == x.rank(), "the repeats ", counts, " do not fit the axes of ", x.shape());
   repeats = cast(as_vector(repeats), DType::int64);
+  // Only merging an axis with its repeats copies, so that is put off for as long as the rank allows.
+  constexpr size_t highest_rank = 8;
+  Axes unmerged;
+  const auto merge = [&] {
+    for (; !unmerged.empty(); unmerged.pop_back()) x = flatten(x, unmerged.back(), unmerged.back() + 2);
+  };
   for (auto axis = static_cast<int>(x.rank()) - 1; axis >= 0; --axis) {
     if (counts[axis] == 1) continue;
+    if (x.rank() >= highest_rank) merge();
     const Value copies = concat({slice(repeats, 0, axis, axis + 1), integers(x.graph(), Shape(x.rank() - axis, 1))}, 0);
-    x = flatten(expand(unsqueeze(x, axis), copies), axis, axis + 2);
+    x = expand(unsqueeze(x, axis), copies);
+    unmerged.push_back(axis);
   }
+  merge();
   return x;
 }
 
@@ -152,7 +161,14 @@ Value triangle(Value x, Triangle kept, Value diagonal) {
   const Value column = positions_along(x, -1);
   const Value reach = scalar_like(column, max_elements);
   const Value last = positions_along(x, -2) + maximum(minimum(cast(diagonal, DType::int64), reach), 0 - reach);
-  return select(kept == Triangle::lower ? less(last, column) : less(column, last), scalar_like(x, 0), x);
+  // Each element is compared, which is quicker in 32 bits.
+  const bool is_narrow = x.dim(-1).is_number() && x.dim(-1).number() < INT32_MAX;
+  const auto compared = [&](Value at) {
+    return is_narrow ? cast(maximum(minimum(at, scalar_like(at, INT32_MAX)), scalar_like(at, -1)), DType::int32) : at;
+  };
+  return select(
+      kept == Triangle::lower ? less(compared(last), compared(column)) : less(compared(column), compared(last)),
+      scalar_like(x, 0), x);
 }
 
 Value masked_select(Value x, Value mask) {

@@ -5,7 +5,9 @@
 #include "ops/arange.h"
 #include "ops/cast.h"
 #include "ops/composites.h"
+#include "ops/concat.h"
 #include "ops/expand.h"
+#include "ops/scatter.h"
 #include "ops/select.h"
 
 namespace sampan::formats::onnx {
@@ -29,8 +31,16 @@ Value lower_constant_of_shape(const Call& op) {
 Value lower_eye_like(const Call& op) {
   const Value x = op.x();
   require(x.rank() == 2, "the input must be a matrix, not ", x.shape());
-  const Value diagonal = positions_along(x, 0) + integers(op.graph(), {op.integer("k", 0)});
-  return cast(equal(positions_along(x, 1), diagonal), op.dtype("dtype", x.dtype()));
+  Measure measure(op.graph());
+  const Dims dims = measure(x);
+  const int64_t k = std::clamp<int64_t>(op.integer("k", 0), -max_elements, max_elements),
+                top = std::max<int64_t>(-k, 0);
+  const Value count = measure.list({max(min(dims[0], dims[1] - k) - top, Size(0))});
+  const Value rows = arange(count) + integers(op.graph(), {top});
+  const auto filled = [&](double value, Value shape) {
+    return expand(scalar(op.graph(), op.dtype("dtype", x.dtype()), value), shape);
+  };
+  return scatter_nd(filled(0, shape_of(x)), stack({rows, rows + integers(op.graph(), {k})}, 1), filled(1, count));
 }
 
 /// An index outside [-depth, depth) gives a row that is all off.

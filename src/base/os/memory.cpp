@@ -38,6 +38,8 @@ void prefer_huge_pages(void* start, std::size_t bytes) {
 }  // namespace
 
 std::shared_ptr<std::byte> allocate(std::size_t bytes) {
+  // The heap would map such a block afresh too, but with small pages at its start.
+  if (bytes >= 16 * huge_page && !watches_heap) return allocate_pages(bytes);
   LoadAllowance::spend(static_cast<double>(bytes));
   // Aligning by hand keeps freed blocks reusable; aligned_alloc splits them and fragments the heap.
   void* start = std::malloc(bytes + cache_line);

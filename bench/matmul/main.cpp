@@ -45,10 +45,10 @@ std::vector<Problem> problems() {
 // clang-format on
 
 /// Small whole numbers, which every dtype holds and no engine saturates on.
-sampan::Tensor draw(DType dtype, int64_t count) {
+sampan::Tensor draw(DType dtype, int64_t count, int reach = 7) {
   std::mt19937 random(count);
   std::vector<double> values(count);
-  for (double& value : values) value = static_cast<int>(random() % 15) - 7;
+  for (double& value : values) value = static_cast<int>(random() % (2 * reach + 1)) - reach;
   return sampan::make_tensor(dtype, {count}, values);
 }
 
@@ -90,7 +90,8 @@ int run(const std::string& engine, DType dtype, int threads) {
       {"sampan", prepare_sampan}, {"onednn", prepare_onednn}, {"openblas", prepare_openblas}};
   for (const Problem& p : problems()) {
     const int64_t count = p.batch * p.heads;
-    Data data{draw(dtype, count * p.m * p.k), draw(dtype, (p.has_one_y() ? 1 : count) * p.k * p.n),
+    const int reach = dtype == DType::float32 ? 300 : 7;  // Sampan would store weights that bfloat16 holds as such
+    Data data{draw(dtype, count * p.m * p.k), draw(dtype, (p.has_one_y() ? 1 : count) * p.k * p.n, reach),
               draw(dtype == DType::int8 ? DType::float32 : dtype, count * p.m * p.n)};
     const Call call = engines.at(engine)(p, data, threads);
     if (call) call();

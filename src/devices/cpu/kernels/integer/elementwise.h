@@ -45,7 +45,10 @@ SAMPAN_TILE inline void map(const Mapping& mapping) {
     if (m.reads_bytes) {
       for_each_cell([&](int r, int c) { x[r][c] = decode(from[r] + c * lanes) * m.scale; });
     } else {
-      for_each_cell([&](int r, int c) { x[r][c] = load_floats(from[r] + c * vector_bytes); });
+      for_each_cell([&](int r, int c) {
+        __builtin_prefetch(in[r] + 2 * sizeof x + c * vector_bytes);  // a tile's loads come in one burst
+        x[r][c] = load_floats(from[r] + c * vector_bytes);
+      });
     }
     finish(x, epilogue, {out, residual}, columns);
   }

@@ -48,15 +48,24 @@ int Ink::column_at(float position) const {
 
 Ink::Stretch Ink::widest_gap(float from, float to) const {
   Stretch widest = {(from + to) / 2, (from + to) / 2};
-  int start = column_at(from);
-  while (start > 0 && !has_ink_[start - 1]) --start;
-  for (int end = start; start < column_at(to); start = ++end) {
-    while (end < std::ssize(has_ink_) && !has_ink_[end]) ++end;
-    const Stretch gap = {start * column_width_, end * column_width_};
-    const float middle = (gap.from + gap.to) / 2;
-    if (middle >= from && middle < to && gap.to - gap.from > widest.to - widest.from) widest = gap;
+  for (int x = column_at(from), start = x, end = column_at(to); x < end; ++x) {
+    if (has_ink_[x]) start = x + 1;
+    const Stretch gap = {start * column_width_, (x + 1) * column_width_};
+    if (gap.to - gap.from > widest.to - widest.from) widest = gap;
   }
   return widest;
+}
+
+float Ink::whole_gap(float from, float to) const {
+  const int first = column_at(from), last = column_at(to);
+  int start = first, widest = 0;
+  while (start > 0 && !has_ink_[start - 1]) --start;
+  for (int end = start; start < last; start = ++end) {
+    while (end < std::ssize(has_ink_) && !has_ink_[end]) ++end;
+    const bool lies_between = start + end >= 2 * first && start + end < 2 * last && (start > first || end < last);
+    if (lies_between) widest = std::max(widest, end - start);
+  }
+  return widest * column_width_;
 }
 
 Ink::Stretch Ink::trimmed(float from, float to) const {

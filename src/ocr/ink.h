@@ -18,8 +18,10 @@ class Ink {
 
   /// The mean distance from one stroke to the next where there is print, in heights of the line.
   float stroke_pitch() const { return stroke_pitch_; }
-  /// The widest stretch without ink whose middle lies between two positions, or their middle if there is none.
+  /// The widest stretch without ink between two positions, or their middle if there is none.
   Stretch widest_gap(float from, float to) const;
+  /// The width of the widest gap whose middle lies between two positions, and which does not cover both; or 0.
+  float whole_gap(float from, float to) const;
   /// From the first ink to the last between two positions, or all of it if there is none.
   Stretch trimmed(float from, float to) const;
 

@@ -176,7 +176,8 @@ Recognizer::Recognizer(const std::filesystem::path& path, const ReaderOptions& o
 
 Recognizer::Recognizer(const Network& network, const std::filesystem::path& path, const ReaderOptions& options)
     : name_(network.name),
-      cheap_(options.accurate || network.columns > 0 || options.device != "cpu" ? std::nullopt : std::optional(in_8_bits(network))),
+      cheap_(options.accurate || network.columns > 0 || options.device != "cpu" ? std::nullopt
+                                                                                : std::optional(in_8_bits(network))),
       full_(load_in_full(network, path, options.rec)),
       symbols_(find_alphabet(options.rec, full_, network.output[2], name_)),
       colours_(network.colours),

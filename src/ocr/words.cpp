@@ -10,10 +10,9 @@ const Symbol word_gap = {" ", Kind::space};
 
 /// What lies before a glyph.
 struct Joint {
-  Ink::Stretch gap;
-  bool has_space;  ///< in the reading
-
-  float width() const { return gap.to - gap.from; }
+  Ink::Stretch gap;  ///< as far as it lies between the glyphs' positions
+  float width;       ///< of the whole gap
+  bool has_space;
 };
 
 /// The width from which a gap in the ink is a space, judged by the line's other gaps.
@@ -21,7 +20,7 @@ float least_space(std::span<const Glyph> glyphs, std::span<const Joint> joints) 
   constexpr size_t fewest_gaps = 6;
   std::vector<float> within_words, between_words, advances;
   for (size_t i = 1; i < glyphs.size(); ++i) {
-    (joints[i].has_space ? between_words : within_words).push_back(joints[i].width());
+    (joints[i].has_space ? between_words : within_words).push_back(joints[i].width);
     if (!joints[i].has_space) advances.push_back(glyphs[i].position - glyphs[i - 1].position);
   }
   if (within_words.size() < fewest_gaps) return INFINITY;
@@ -51,7 +50,7 @@ void add_missed_spaces(std::span<const Glyph> glyphs, std::span<Joint> joints) {
   for (size_t i = 1; i < glyphs.size(); ++i) {
     // A glyph's position is rough, so the gap at a word's edge may be that of the space beside it.
     const bool is_at_edge = i == 1 || i + 1 == glyphs.size() || joints[i - 1].has_space || joints[i + 1].has_space;
-    if (!joints[i].has_space && joints[i].width() >= least && !(is_at_edge && glyphs[i].is_sure) &&
+    if (!joints[i].has_space && joints[i].width >= least && !(is_at_edge && glyphs[i].is_sure) &&
         may_part_words(*glyphs[i - 1].symbol, *glyphs[i].symbol))
       missed.push_back(i);
   }
@@ -66,8 +65,9 @@ std::vector<Glyph> spaced(const Reading& reading, const Ink& ink) {
   bool has_space = false;
   for (const Glyph& glyph : reading.glyphs) {
     if (!glyph.is_space()) {
-      joints.push_back(printed.empty() ? Joint{}
-                                       : Joint{ink.widest_gap(printed.back().position, glyph.position), has_space});
+      const float from = printed.empty() ? glyph.position : printed.back().position;
+      joints.push_back(
+          {ink.widest_gap(from, glyph.position), ink.whole_gap(from, glyph.position), has_space && !printed.empty()});
       printed.push_back(glyph);
     }
     has_space = glyph.is_space();
@@ -77,7 +77,7 @@ std::vector<Glyph> spaced(const Reading& reading, const Ink& ink) {
   for (size_t i = 0; i < printed.size(); ++i) {
     const auto is_wide_script = [&](size_t at) { return printed[at].symbol->kind == Kind::ideograph; };
     const float wide_gap = (i > 0 && (is_wide_script(i - 1) || is_wide_script(i)) ? 1.2F : 0.7F) * reading.rect.height;
-    if (joints[i].has_space || joints[i].width() > wide_gap)
+    if (joints[i].has_space || joints[i].gap.to - joints[i].gap.from > wide_gap)
       glyphs.push_back({&word_gap, (joints[i].gap.from + joints[i].gap.to) / 2, 1, true});
     glyphs.push_back(printed[i]);
   }

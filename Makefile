@@ -57,7 +57,9 @@ test-avx512: build-avx512
 test-aarch64: build-aarch64
 	SAMPAN_TEST_DRAWS=$(EMULATED_DRAWS) GTEST_FILTER='Cpu*' $(CTEST) --test-dir build/aarch64 -R unit
 
+# Wine sets itself up first, since two tests that do so at once fail or hang.
 test-windows: build-windows
+	wineboot --init
 	SAMPAN_TEST_DRAWS=$(DRAWS) $(CTEST) --test-dir build/windows -R unit
 
 # Each builds only what it runs. Through ccache, avx512 takes all but its own kernels from the dev build, and tsan takes

@@ -132,7 +132,7 @@ class Model:
         if all(map(is_native, values)) and not keep_on_device:
             outputs: list[Any] = model._native.run(values, *limits)  # type: ignore[arg-type]
         elif not keep_on_device and not any(map(needs_capsule, values)):
-            outputs = model._native.run(model._feed(values), *limits)
+            outputs = model._native.run(list(map(_as_array, model._inputs, values)), *limits)
         else:
             pairs = zip(model._inputs, values, strict=True)
             feeds = [(_as_capsule if needs_capsule(value) else _as_array)(info, value) for info, value in pairs]

@@ -103,20 +103,24 @@ SAMPAN_TILE void transpose_squares(const T* in, int64_t column_step, Plane out) 
   }
 }
 
-/// Reads every `Step`th element, or weaves `Step` rows into one. The compiler vectorises both for a known step.
+/// Reads every `Step`th element. The compiler vectorises that, and `weave`, for a known step.
 template <int Step, class T>
 bool copy_in_steps(const T* in, Matrix from, T* to, Plane out) {
-  if (from.column_step == Step && out.columns >= 4 * Step) {
-    for (int64_t r = 0; r < out.rows; ++r, in += from.row_step, to += out.row_step) {
+  if (from.column_step != Step || out.columns < 4 * Step) return false;
+  for (int64_t r = 0; r < out.rows; ++r, in += from.row_step, to += out.row_step) {
 #pragma omp simd
-      for (int64_t c = 0; c < out.columns; ++c) to[c] = in[c * Step];
-    }
-    return true;
+    for (int64_t c = 0; c < out.columns; ++c) to[c] = in[c * Step];
   }
+  return true;
+}
+
+/// Weaves `Step` rows into one.
+template <int Step, class T>
+bool weave(const T* in, Matrix from, T* to, Plane out) {
   if (out.columns != Step || out.row_step != Step || from.row_step != 1) return false;
 #pragma omp simd
   for (int64_t r = 0; r < out.rows; ++r)
-    unroll<(Step > 0 ? Step : 1)>([&](int c) SAMPAN_INLINE_LAMBDA { to[r * Step + c] = in[r + c * from.column_step]; });
+    unroll<Step>([&](int c) SAMPAN_INLINE_LAMBDA { to[r * Step + c] = in[r + c * from.column_step]; });
   return true;
 }
 
@@ -140,7 +144,7 @@ void copy_elements(Matrix from, Plane out) {
     return;
   }
   if (copy_in_steps<-1>(in, from, to, out) || copy_in_steps<2>(in, from, to, out) ||
-      copy_in_steps<3>(in, from, to, out))
+      copy_in_steps<3>(in, from, to, out) || weave<2>(in, from, to, out) || weave<3>(in, from, to, out))
     return;
   if (from.row_step == 1 && min(out.rows, out.columns) * sizeof(T) >= 16)
     return transpose_squares(in, from.column_step, out);

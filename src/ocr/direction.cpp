@@ -70,7 +70,7 @@ Reading read_line(const Recognizer& recognizer, const Image& image, Reading skim
     if (reading.score() < std::max(best.score(), reads_fairly)) continue;
     reading = recognizer.checked(image, std::move(reading), run);
     // A few characters often look like others when they are turned.
-    const float lead = reading.glyphs.size() <= 4 ? 3 * clearly_better : clearly_better;
+    const float lead = reading.glyphs.size() < 4 ? 3 * clearly_better : clearly_better;
     if (reading.score() > std::max({own_score + lead, best.score(), reads_fairly + lead / 2}))
       best = std::move(reading);
   }

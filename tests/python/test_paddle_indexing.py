@@ -136,6 +136,11 @@ def test_bad_inputs_are_refused(run, op_type, inputs, attributes, message):
     assert op_type in str(caught.value)
 
 
+def test_a_huge_kernel_of_unfold_is_refused(run):
+    with pytest.raises(sampan.UnsupportedError, match="at most 4096"):
+        run("unfold", {"X": IMAGE}, kernel_sizes=[4097, 1], paddings=[4096, 0, 0, 0])
+
+
 @pytest.mark.parametrize("equation", ["ij,jk", "ijk", "ij->k", "ij->ii", "i1", "i..j", "...i..."])
 def test_bad_equations_are_refused(run, equation):
     with pytest.raises(sampan.ModelError, match="einsum"):
